@@ -1,0 +1,68 @@
+package database
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"io"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+const (
+	attemptsMax = 4
+	firstPause  = 20 * time.Millisecond
+)
+
+// Transient reports whether err came from the connection or the server's state, and not from the statement.
+func Transient(err error) bool {
+	if _, failed := errors.AsType[*pgconn.ConnectError](err); failed {
+		return true
+	}
+	if refused, ok := errors.AsType[*pgconn.PgError](err); ok {
+		// Connection, idle timeout, rollback, resources, shutdown.
+		for _, class := range []string{"08", "25P03", "40", "53", "57"} {
+			if strings.HasPrefix(refused.Code, class) {
+				return true
+			}
+		}
+		return false
+	}
+	_, network := errors.AsType[net.Error](err)
+	return network || pgconn.SafeToRetry(err) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		errors.Is(err, pgconn.ErrConnClosed) || errors.Is(err, driver.ErrBadConn) || errors.Is(err, sql.ErrConnDone)
+}
+
+// LockTimedOut reports whether a statement gave up waiting for a lock.
+func LockTimedOut(err error) bool {
+	refused, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && refused.Code == "55P03"
+}
+
+// Violates reports whether err is a breach of the named constraint.
+func Violates(err error, constraint string) bool {
+	refused, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && refused.ConstraintName == constraint
+}
+
+// Retry repeats attempt a few times while its error is transient. Because a commit whose reply was lost looks
+// like a failure, attempt must use ids made beforehand and take finding its own write as success.
+func Retry(ctx context.Context, attempt func() error) error {
+	pause := firstPause
+	for tries := 1; ; tries++ {
+		err := attempt()
+		if err == nil || !Transient(err) || tries == attemptsMax {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(pause):
+			pause *= 4
+		}
+	}
+}

@@ -1,0 +1,135 @@
+package database
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+	"gorm.io/gorm"
+)
+
+const (
+	transactionTimeMax = 30 * time.Second
+	rollbackTimeMax    = 2 * time.Second
+)
+
+// The timeouts keep a stalled process from holding an account for long. The planner settings pin every
+// statement to its index: a plan cached while a table was empty would otherwise scan it for as long as it lives.
+const writeSettings = `SELECT
+	set_config('lock_timeout', '5s', true), set_config('idle_in_transaction_session_timeout', '10s', true),
+	set_config('plan_cache_mode', 'force_generic_plan', true), set_config('jit', 'off', true),
+	set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
+	set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true)`
+
+// Tx is a transaction that sends its queued statements together, in one round trip.
+type Tx struct {
+	db     *DB
+	conn   *sql.Conn
+	queued *pgx.Batch
+	err    error
+}
+
+// Transact runs work in a transaction and commits, with whatever is still queued, if work returns nil.
+// After an error for which Transient is true, the commit may or may not have happened.
+func (db *DB) Transact(ctx context.Context, work func(context.Context, *Tx) error) error {
+	ctx, cancel := context.WithTimeout(ctx, transactionTimeMax)
+	defer cancel()
+	return db.transact(ctx, []string{`BEGIN ISOLATION LEVEL READ COMMITTED`, writeSettings}, work)
+}
+
+// Snapshot runs work on one unchanging view of the database. It blocks no writer, and only ctx limits its time.
+func (db *DB) Snapshot(ctx context.Context, work func(context.Context, *Tx) error) error {
+	return db.transact(ctx, []string{`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`}, work)
+}
+
+func (db *DB) transact(ctx context.Context, opening []string, work func(context.Context, *Tx) error) error {
+	conn, err := db.pool.Conn(ctx)
+	if err != nil {
+		return fmt.Errorf("take a connection: %w", err)
+	}
+	tx := &Tx{db: db, conn: conn, queued: &pgx.Batch{}}
+	defer tx.release(ctx)
+	for _, statement := range opening {
+		tx.Queue(statement)
+	}
+	if err := work(ctx, tx); err != nil {
+		return err
+	}
+	tx.Queue(`COMMIT`)
+	return tx.Flush(ctx)
+}
+
+// Queue adds a statement to the next round trip. Callbacks set on the result run during Flush.
+func (tx *Tx) Queue(statement string, args ...any) *pgx.QueuedQuery {
+	return tx.queued.Queue(statement, args...)
+}
+
+// QueueRows queues a set-based write whose $1 is rows as a JSON array, for json_populate_recordset.
+func QueueRows[Row any](tx *Tx, statement string, rows []Row) {
+	if len(rows) == 0 {
+		return
+	}
+	encoded, err := json.Marshal(rows)
+	tx.err = errors.Join(tx.err, err)
+	tx.Queue(statement, encoded)
+}
+
+// QueueRead queues a query and hands over each row as a struct whose fields match the columns by name.
+func QueueRead[Row any](tx *Tx, each func(*Row), query string, args ...any) {
+	tx.Queue(query, args...).Query(func(rows pgx.Rows) error {
+		read, err := pgx.CollectRows(rows, pgx.RowToAddrOfStructByNameLax[Row])
+		for _, row := range read {
+			each(row)
+		}
+		return err
+	})
+}
+
+// Flush sends the queued statements. Once it has failed, the transaction cannot commit.
+func (tx *Tx) Flush(ctx context.Context) error {
+	if tx.err != nil || tx.queued.Len() == 0 {
+		return tx.err
+	}
+	queued := tx.queued
+	tx.queued = &pgx.Batch{}
+	tx.err = tx.raw(func(conn *pgx.Conn) error { return conn.SendBatch(ctx, queued).Close() })
+	return tx.err
+}
+
+// ORM flushes, then gives GORM this transaction. A failed flush is the error of the statement built on it.
+func (tx *Tx) ORM(ctx context.Context) *gorm.DB {
+	orm := tx.db.orm.WithContext(ctx)
+	orm.Statement.ConnPool = tx.conn
+	orm.Error = tx.Flush(ctx)
+	return orm
+}
+
+func (tx *Tx) raw(use func(*pgx.Conn) error) error {
+	return tx.conn.Raw(func(conn any) error { return use(conn.(*stdlib.Conn).Conn()) })
+}
+
+// release rolls back what was not committed, and keeps a connection in any doubt out of the pool.
+func (tx *Tx) release(ctx context.Context) {
+	const idle = 'I'
+	_ = tx.raw(func(conn *pgx.Conn) error {
+		if conn.IsClosed() {
+			return driver.ErrBadConn
+		}
+		if conn.PgConn().TxStatus() == idle {
+			return nil
+		}
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), rollbackTimeMax)
+		defer cancel()
+		if _, err := conn.Exec(ctx, `ROLLBACK`); err != nil {
+			return driver.ErrBadConn
+		}
+		return nil
+	})
+	_ = tx.conn.Close()
+}

@@ -1,0 +1,153 @@
+package ledger
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/agentpay/agentpay/ledger/money"
+)
+
+// closingLeg is the first leg of a hold's closing. Every closing uses it, so the database refuses a second one.
+const closingLeg = 1
+
+// Book is some locked accounts' balances and the postings made on them in one transaction.
+type Book struct {
+	now      time.Time
+	mains    map[string]*money.Money
+	wallets  map[string]*Wallet
+	postings []Posting
+}
+
+// Now is the database's time when the accounts were locked.
+func (b *Book) Now() time.Time { return b.now }
+
+// Locked reports whether the book holds this account's lock.
+func (b *Book) Locked(accountID string) bool { return b.mains[accountID] != nil }
+
+// Main returns a locked account's main balance as it now stands.
+func (b *Book) Main(accountID string) money.Money { return *b.mains[accountID] }
+
+// Wallet returns an opened wallet as it now stands.
+func (b *Book) Wallet(id string) Wallet { return *b.wallets[id] }
+
+// Credit adds the operator's grant to an account's main balance.
+func (b *Book) Credit(reference, accountID string, amount money.Money) error {
+	return b.post(Posting{Type: AccountCredit, Reference: reference, AccountID: accountID, Amount: amount})
+}
+
+// Debit takes money back from an account's main balance.
+func (b *Book) Debit(reference, accountID string, amount money.Money) error {
+	return b.post(Posting{Type: AccountDebit, Reference: reference, AccountID: accountID, Amount: amount})
+}
+
+// Refund returns revenue to an account's main balance.
+func (b *Book) Refund(reference, accountID string, amount money.Money) error {
+	return b.post(Posting{Type: Refund, Reference: reference, AccountID: accountID, Amount: amount})
+}
+
+// Fund moves money from the account's main balance into its wallet.
+func (b *Book) Fund(reference, walletID string, amount money.Money) error {
+	return b.post(Posting{Type: TransferCredit, Reference: reference, WalletID: walletID, Amount: amount})
+}
+
+// Withdraw moves a wallet's available money back to the main balance. A frozen wallet allows it,
+// since freezing is meant to stop agents and not the owner.
+func (b *Book) Withdraw(reference, walletID string, amount money.Money) error {
+	return b.post(Posting{Type: TransferDebit, Reference: reference, WalletID: walletID, Amount: amount})
+}
+
+// Reserve opens a hold. A hold of zero posts nothing.
+func (b *Book) Reserve(hold Hold) error {
+	wallet := b.wallets[hold.WalletID]
+	switch {
+	case wallet == nil:
+		return ErrNotOpen
+	case wallet.Frozen:
+		return ErrWalletFrozen
+	case hold.Amount.IsZero():
+		return nil
+	}
+	return b.post(Posting{Type: ReservationHold, Reference: hold.Reference, WalletID: hold.WalletID, Amount: hold.Amount})
+}
+
+// Release closes a hold and returns all of it.
+func (b *Book) Release(hold Hold) error { return b.Settle(hold, money.Zero) }
+
+// Settle closes a hold by charging it. What is left returns to available. A charge above the hold first
+// holds the excess, so that each type of posting keeps one direction.
+func (b *Book) Settle(hold Hold, charge money.Money) error {
+	wallet := b.wallets[hold.WalletID]
+	excess := charge.Sub(hold.Amount)
+	switch {
+	case wallet == nil:
+		return ErrNotOpen
+	case charge.Less(money.Zero) || hold.Amount.Less(money.Zero):
+		return ErrNotPositive
+	case wallet.Held.Less(hold.Amount):
+		return fmt.Errorf("close hold %s: the wallet holds only %s: %w", hold.Reference, wallet.Held, ErrInsufficientFunds)
+	case excess.IsPositive() && wallet.Frozen:
+		return ErrWalletFrozen
+	}
+	leg := closingLeg
+	for _, part := range []Posting{
+		{Type: ReservationHold, Amount: excess},
+		{Type: SettlementDebit, Amount: charge},
+		{Type: ReservationRelease, Amount: hold.Amount.Sub(charge)},
+	} {
+		if !part.Amount.IsPositive() {
+			continue
+		}
+		part.Reference, part.Leg, part.WalletID = hold.Reference, leg, hold.WalletID
+		if err := b.post(part); err != nil {
+			return err
+		}
+		leg++
+	}
+	return nil
+}
+
+// post is the only place where a balance changes.
+func (b *Book) post(posting Posting) error {
+	wallet := b.wallets[posting.WalletID]
+	if wallet != nil {
+		posting.AccountID = wallet.AccountID
+	}
+	if !b.Locked(posting.AccountID) {
+		return ErrNotOpen
+	}
+	if !posting.Amount.IsPositive() {
+		return ErrNotPositive
+	}
+	direction := directions[posting.Type]
+	posting.Debit, posting.Credit, posting.CreatedAt = direction.debit, direction.credit, b.now
+
+	if from := b.running(posting.Debit, posting); from != nil {
+		if from.Less(posting.Amount) {
+			return ErrInsufficientFunds
+		}
+		*from = from.Sub(posting.Amount)
+	}
+	if to := b.running(posting.Credit, posting); to != nil {
+		*to = to.Add(posting.Amount)
+	}
+	if wallet != nil {
+		wallet.Lines++
+		posting.Line, posting.AvailableAfter, posting.HeldAfter = wallet.Lines, new(wallet.Available), new(wallet.Held)
+	}
+	b.postings = append(b.postings, posting)
+	return nil
+}
+
+// running returns the total that a balance keeps, or nil if it keeps none.
+func (b *Book) running(balance Balance, posting Posting) *money.Money {
+	switch balance {
+	case main:
+		return b.mains[posting.AccountID]
+	case available:
+		return &b.wallets[posting.WalletID].Available
+	case held:
+		return &b.wallets[posting.WalletID].Held
+	default:
+		return nil
+	}
+}
