@@ -1,0 +1,124 @@
+// Package capabilities declares what the gateway sells. A capability is declared once, and the catalogue and
+// every door derive from that declaration. It holds schemas and prices, and neither SQL nor HTTP.
+package capabilities
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/agentpay/agentpay/internal/refusal"
+	"github.com/agentpay/agentpay/ledger/money"
+)
+
+// Capability is one thing that an agent can buy.
+type Capability interface {
+	Describe() Description
+	// Offer prices an input that has passed the input schema.
+	Offer(input []byte) (Offer, error)
+	// Run does the work on one provider. An error costs the caller nothing. If its code is
+	// provider_unavailable, the next provider is tried.
+	Run(ctx context.Context, job Job) (Outcome, error)
+}
+
+// Description is a capability's entry in the catalogue.
+type Description struct {
+	ID          string `json:"id"`
+	Name        string `json:"name"`
+	Description string `json:"description"`
+	Category    string `json:"category"`
+	// Status is "active" or "unavailable". The catalogue sets it from UnavailableReason.
+	Status            string `json:"status"`
+	UnavailableReason Reason `json:"unavailable_reason,omitzero"`
+	// UnitPrice is empty when the price depends on the model.
+	UnitPrice    string          `json:"unit_price"`
+	DefaultHold  money.Money     `json:"default_hold"`
+	PriceUnit    string          `json:"price_unit"`
+	PriceDetail  PriceDetail     `json:"price_detail"`
+	InputSchema  json.RawMessage `json:"input_schema"`
+	OutputSchema json.RawMessage `json:"output_schema,omitzero"`
+	Models       []Model         `json:"models,omitempty"`
+	Limits       Limits          `json:"limits"`
+	// LargeInput gives requests the larger of the two body limits.
+	LargeInput bool `json:"-"`
+}
+
+// Reason says why a capability cannot be called.
+type Reason string
+
+// The reasons that a capability is unavailable.
+const (
+	Compliance           Reason = "compliance"
+	EndpointDisabled     Reason = "endpoint_disabled"
+	ProviderUnconfigured Reason = "provider_unconfigured"
+)
+
+// PriceDetail explains a price.
+type PriceDetail struct {
+	Formula string `json:"formula"`
+	Source  string `json:"source,omitzero"`
+}
+
+// Limits are a capability's published bounds.
+type Limits struct {
+	TimeoutSec       int `json:"timeout_sec,omitzero"`
+	MaxResponseBytes int `json:"max_response_bytes,omitzero"`
+}
+
+// Model is a value for a capability's input.model.
+type Model struct {
+	ID   string `json:"id"`
+	Kind string `json:"kind"`
+	// Pricing is shown in the list of models and left out of catalogue entries.
+	Pricing map[string]money.Money `json:"pricing,omitempty"`
+}
+
+// Offer is what one input would cost, before any limit applies.
+type Offer struct {
+	// Most is the price if the call uses all that it asks for. Least is the smallest hold that it can run under.
+	Most, Least money.Money
+	// Providers are tried in this order.
+	Providers []string
+	Timeout   time.Duration
+	// Repeatable means that running the call twice has no second effect and no second cost worth refusing.
+	Repeatable bool
+	// Fit plans the call for a hold from Least to Most. It runs inside a transaction, so it must be quick.
+	Fit func(hold money.Money) Plan
+}
+
+// Plan is an offer fitted to a hold.
+type Plan struct {
+	// Terms are stored as JSON and come back in Job.Terms, so that a change of price never touches a call in flight.
+	Terms any
+	// Tightened names the input's fields that were lowered to fit, with their new values.
+	Tightened map[string]any
+}
+
+// Job is one attempt at a call.
+type Job struct {
+	Provider string
+	// Input and Terms are JSON.
+	Input, Terms []byte
+}
+
+// Outcome is a delivered result and its price. The gateway clamps Price to the caller's limits.
+type Outcome struct {
+	Result json.RawMessage
+	Price  money.Money
+	// Units are the quantities that Price was computed from.
+	Units map[string]int64
+	// UpstreamCost is what the provider says the operator paid, if it says.
+	UpstreamCost *money.Money
+	// TooLarge marks a result that was not read to its end because it could never be stored.
+	TooLarge bool
+}
+
+// ResultBytesMax is the largest result that the gateway stores.
+const ResultBytesMax = 15 << 20
+
+// Unavailable reports trouble that is the operator's: a provider that is down, refuses our key or sends nothing.
+// The cause is logged and never shown, since it may describe the operator's account.
+func Unavailable(cause error) error {
+	return refusal.New(refusal.ProviderUnavailable,
+		"no provider could serve the call, and nothing was charged: try again later with a new Idempotency-Key").Because(cause)
+}

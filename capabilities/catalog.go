@@ -1,0 +1,103 @@
+package capabilities
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/agentpay/agentpay/internal/refusal"
+	"github.com/agentpay/agentpay/internal/strictjson"
+)
+
+// modelEndpoints says which capability takes each kind of model.
+var modelEndpoints = map[string]string{"chat": "llm.chat.v1", "image": "image.generate.v1", "video": "video.generate.v1"}
+
+// Catalog is everything on sale. It does not change once built.
+type Catalog struct {
+	entries []*Entry
+	models  []Model
+}
+
+// Entry is a capability as the catalogue lists it.
+type Entry struct {
+	Capability
+	Description Description
+	schema      *strictjson.Schema
+}
+
+// NewCatalog lists capabilities in the order given. Withheld names those that the operator does not offer.
+func NewCatalog(withheld map[string]Reason, capabilities ...Capability) (*Catalog, error) {
+	catalog := &Catalog{}
+	for _, capability := range capabilities {
+		description := capability.Describe()
+		schema, err := strictjson.Compile(description.InputSchema)
+		if err != nil {
+			return nil, fmt.Errorf("capability %s: %w", description.ID, err)
+		}
+		if reason := withheld[description.ID]; reason != "" {
+			description.UnavailableReason, description.Models = reason, nil
+		}
+		description.Status = "active"
+		if description.UnavailableReason != "" {
+			description.Status = "unavailable"
+		}
+		catalog.models = append(catalog.models, description.Models...)
+		for i := range description.Models {
+			description.Models[i].Pricing = nil
+		}
+		catalog.entries = append(catalog.entries, &Entry{capability, description, schema})
+	}
+	return catalog, nil
+}
+
+// IDs lists the capabilities that a key may be given: all that are not disabled.
+func (c *Catalog) IDs() []string {
+	ids := []string{}
+	for _, entry := range c.entries {
+		if entry.Description.UnavailableReason != EndpointDisabled {
+			ids = append(ids, entry.Description.ID)
+		}
+	}
+	return ids
+}
+
+// Find returns a capability by id, whether or not it can be called.
+func (c *Catalog) Find(id string) (*Entry, error) {
+	for _, entry := range c.entries {
+		if entry.Description.ID == id {
+			return entry, nil
+		}
+	}
+	if i := slices.IndexFunc(c.models, func(model Model) bool { return model.ID == id }); i >= 0 {
+		return nil, refusal.Invalid("endpoint", "names a model from GET /agent/v1/models, not a capability: "+
+			"call %s and put %q in input.model", modelEndpoints[c.models[i].Kind], id)
+	}
+	return nil, refusal.New(refusal.EndpointNotFound, "there is no endpoint %.80q: list them with GET /agent/v1/catalog", id)
+}
+
+// Models lists the models of one kind, or of all kinds if kind is empty.
+func (c *Catalog) Models(kind string) ([]Model, error) {
+	if kind != "" && modelEndpoints[kind] == "" {
+		return nil, refusal.Invalid("kind", "must be chat, image or video, or be left out")
+	}
+	return slices.DeleteFunc(slices.Clone(c.models), func(model Model) bool { return kind != "" && model.Kind != kind }), nil
+}
+
+// Price checks that the capability can be called and that input suits it, then makes the offer.
+func (e *Entry) Price(input []byte) (Offer, error) {
+	id := e.Description.ID
+	switch reason := e.Description.UnavailableReason; reason {
+	case EndpointDisabled:
+		return Offer{}, refusal.New(refusal.EndpointNotFound,
+			"the operator has disabled %s: list what is on offer with GET /agent/v1/catalog", id)
+	case Compliance:
+		return Offer{}, refusal.New(refusal.PolicyDenied,
+			"%s is not offered in this region: choose another capability", id).With("reason", reason)
+	case ProviderUnconfigured:
+		return Offer{}, refusal.New(refusal.ProviderUnavailable,
+			"%s has no provider on this gateway: it cannot be called until the operator adds one", id).With("reason", reason)
+	}
+	if err := e.schema.Check("input", input); err != nil {
+		return Offer{}, err
+	}
+	return e.Offer(input)
+}

@@ -1,0 +1,89 @@
+package chat
+
+import (
+	"github.com/shopspring/decimal"
+
+	"github.com/agentpay/agentpay/ledger/money"
+)
+
+const (
+	// mtokDigits is the power of ten in "per million tokens".
+	mtokDigits      = 6
+	promptTokensMin = 256
+	// These cover what a chat template adds to the whole prompt and to each message.
+	templateTokens, messageTokens = 96, 8
+	// typicalTokenBytes estimates usage that an upstream did not report.
+	typicalTokenBytes = 4
+)
+
+// Price is either PerCall, or dollars per million tokens of each kind.
+type Price struct {
+	PerCall       *money.Money `json:"per_call,omitempty"`
+	InputPerMtok  money.Money  `json:"input_per_mtok,omitzero"`
+	CachedPerMtok money.Money  `json:"cached_per_mtok,omitzero"`
+	OutputPerMtok money.Money  `json:"output_per_mtok,omitzero"`
+}
+
+// tokens counts a call's usage. The cached tokens are a part of the prompt's.
+type tokens struct{ prompt, cached, completion int64 }
+
+func (p Price) of(used tokens) money.Money {
+	if p.PerCall != nil {
+		return *p.PerCall
+	}
+	return money.Ceil(perMtok(p.InputPerMtok, used.prompt-used.cached).
+		Add(perMtok(p.CachedPerMtok, used.cached)).
+		Add(perMtok(p.OutputPerMtok, used.completion)))
+}
+
+// completionTokensWithin is the longest completion that a budget pays for. The output price must not be zero.
+func (p Price) completionTokensWithin(budget money.Money, prompt int64) int64 {
+	left := budget.Decimal().Sub(perMtok(p.InputPerMtok, prompt))
+	whole, _ := left.QuoRem(perMtok(p.OutputPerMtok, 1), 0)
+	return whole.IntPart()
+}
+
+func (p Price) published() map[string]money.Money {
+	if p.PerCall != nil {
+		return map[string]money.Money{"per_call": *p.PerCall}
+	}
+	return map[string]money.Money{
+		"input_per_mtok": p.InputPerMtok, "cached_per_mtok": p.CachedPerMtok, "output_per_mtok": p.OutputPerMtok,
+	}
+}
+
+func perMtok(price money.Money, count int64) decimal.Decimal {
+	return price.Decimal().Mul(decimal.New(count, -mtokDigits))
+}
+
+// promptTokensAtMost estimates from above: no tokenizer makes more than one token of a byte.
+func promptTokensAtMost(request Request) int64 {
+	return max(promptTokensMin, promptBytes(request)+templateTokens+messageTokens*int64(len(request.Messages)))
+}
+
+func promptBytes(request Request) int64 {
+	size := len(request.ResponseFormat)
+	for _, message := range request.Messages {
+		size += len(message.Content) + len(message.Name)
+	}
+	return int64(size)
+}
+
+// usedTokens believes each count that was reported, zero included, and estimates the others from the text.
+// An estimate never exceeds what was held.
+func usedTokens(request Request, reply Reply) (used tokens, estimated bool) {
+	typical := func(size int64) int64 { return (size + typicalTokenBytes - 1) / typicalTokenBytes }
+	used = tokens{
+		prompt:     reportedOr(reply.Usage.PromptTokens, typical(promptBytes(request))),
+		completion: reportedOr(reply.Usage.CompletionTokens, min(typical(int64(reply.OutputBytes)), request.MaxTokens)),
+	}
+	used.cached = min(reportedOr(reply.Usage.CachedTokens, 0), used.prompt)
+	return used, reply.Usage.PromptTokens == nil || reply.Usage.CompletionTokens == nil
+}
+
+func reportedOr(reported *int64, otherwise int64) int64 {
+	if reported == nil {
+		return otherwise
+	}
+	return *reported
+}
