@@ -1,0 +1,152 @@
+package account
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
+
+	"github.com/agentpay/agentpay/internal/database"
+	"github.com/agentpay/agentpay/internal/ids"
+	"github.com/agentpay/agentpay/internal/refusal"
+	"github.com/agentpay/agentpay/ledger"
+	"github.com/agentpay/agentpay/ledger/money"
+)
+
+// KeyStatus is where a key stands. Revocation is final.
+type KeyStatus string
+
+// The statuses of a key.
+const (
+	KeyActive  KeyStatus = "active"
+	KeyPaused  KeyStatus = "paused"
+	KeyRevoked KeyStatus = "revoked"
+)
+
+// Key lets an agent spend one wallet. Its secret is stored only as a hash.
+type Key struct {
+	ID          string    `json:"id"`
+	AccountID   string    `json:"account_id"`
+	WalletID    string    `json:"wallet_id"`
+	Name        string    `json:"name"`
+	SecretHash  string    `json:"-"`
+	Fingerprint string    `json:"fingerprint"`
+	Status      KeyStatus `json:"status"`
+	Policy
+}
+
+// Policy is what a key may do. A nil field sets no limit.
+type Policy struct {
+	Capabilities []string `json:"capabilities,omitzero" gorm:"serializer:json"`
+	// DailyLimit bounds open holds plus charges in one UTC day.
+	DailyLimit *money.Money `json:"daily_limit,omitempty"`
+	// MaxCharge bounds the hold and the charge of one call.
+	MaxCharge *money.Money `json:"max_charge,omitempty"`
+}
+
+// IssuedKey is a key with its secret, which cannot be read again.
+type IssuedKey struct {
+	Key
+	Secret string `json:"secret"`
+}
+
+// TableName is for GORM.
+func (Key) TableName() string { return "agent_keys" }
+
+// Allows reports whether the policy covers a capability.
+func (p Policy) Allows(capability string) bool {
+	return p.Capabilities == nil || slices.Contains(p.Capabilities, capability)
+}
+
+// CreateKey issues a key on a wallet.
+func (s *Service) CreateKey(ctx context.Context, walletID, name string, policy Policy) (IssuedKey, error) {
+	name, err := cleanLabel("name", name)
+	if err != nil {
+		return IssuedKey{}, err
+	}
+	if policy.Capabilities, err = s.cleanCapabilities(policy.Capabilities); err != nil {
+		return IssuedKey{}, err
+	}
+	wallet, err := s.Wallet(ctx, walletID)
+	if err != nil {
+		return IssuedKey{}, err
+	}
+	secret := newSecret()
+	key := Key{
+		ID: ids.New("key"), AccountID: wallet.AccountID, WalletID: wallet.ID, Name: name,
+		SecretHash: hashOf(secret), Fingerprint: fingerprintOf(secret), Status: KeyActive, Policy: policy,
+	}
+	err = s.change(ctx, key.AccountID, func(ctx context.Context, tx *database.Tx, _ *ledger.Book) error {
+		return tx.ORM(ctx).Clauses(clause.OnConflict{DoNothing: true}).Create(&key).Error
+	})
+	return IssuedKey{key, secret}, err
+}
+
+func (s *Service) cleanCapabilities(asked []string) ([]string, error) {
+	known := strings.Join(s.capabilities, ", ")
+	if asked != nil && len(asked) == 0 {
+		return nil, refusal.Invalid("capabilities", "is empty: name some of %s, or leave it out to allow all", known)
+	}
+	var cleaned []string
+	for _, id := range asked {
+		if id = strings.TrimSpace(id); !slices.Contains(s.capabilities, id) {
+			return nil, refusal.Invalid("capabilities", "has %.80q, which is not in the catalogue: choose from %s", id, known)
+		}
+		if !slices.Contains(cleaned, id) {
+			cleaned = append(cleaned, id)
+		}
+	}
+	return cleaned, nil
+}
+
+// PauseKey refuses the key until ResumeKey.
+func (s *Service) PauseKey(ctx context.Context, id string) (Key, error) {
+	return s.editKey(ctx, id, Key{Status: KeyPaused})
+}
+
+// ResumeKey undoes PauseKey.
+func (s *Service) ResumeKey(ctx context.Context, id string) (Key, error) {
+	return s.editKey(ctx, id, Key{Status: KeyActive})
+}
+
+// RevokeKey ends a key for good. None of its queued calls will start, and the next sweep releases them.
+func (s *Service) RevokeKey(ctx context.Context, id string) (Key, error) {
+	return s.editKey(ctx, id, Key{Status: KeyRevoked})
+}
+
+// RotateKey gives a key a new secret and ends the old one at once. Its status and today's spend stay.
+func (s *Service) RotateKey(ctx context.Context, id string) (IssuedKey, error) {
+	secret := newSecret()
+	key, err := s.editKey(ctx, id, Key{SecretHash: hashOf(secret), Fingerprint: fingerprintOf(secret)})
+	return IssuedKey{key, secret}, err
+}
+
+// editKey writes the fields of edit that are not empty.
+func (s *Service) editKey(ctx context.Context, id string, edit Key) (Key, error) {
+	key, err := keyByID(s.db.ORM(ctx), id)
+	if err != nil {
+		return key, err
+	}
+	err = s.change(ctx, key.AccountID, func(ctx context.Context, tx *database.Tx, _ *ledger.Book) (err error) {
+		if key, err = keyByID(tx.ORM(ctx), id); err != nil {
+			return err
+		}
+		if key.Status == KeyRevoked && edit.Status != KeyRevoked {
+			return refusal.New(refusal.KeyInvalid, "key %s is revoked, which is final: create a new key", id)
+		}
+		return tx.ORM(ctx).Model(&key).Updates(edit).Error
+	})
+	return key, err
+}
+
+// Keys lists an account's keys, oldest first.
+func (s *Service) Keys(ctx context.Context, accountID string) ([]Key, error) {
+	return listOf[Key](ctx, s.db, accountID)
+}
+
+func keyByID(orm *gorm.DB, id string) (Key, error) {
+	// The argument is not repeated, in case it is a secret given by mistake.
+	return take[Key](orm, "id", id, refusal.New(refusal.NotFound, "there is no such key: give its id, which begins with key_"))
+}

@@ -1,0 +1,89 @@
+package account
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"strings"
+
+	"github.com/agentpay/agentpay/internal/refusal"
+)
+
+const (
+	secretPrefix = "agk_"
+	// secretBytes is enough entropy that a fast hash, with no salt, is safe to store.
+	secretBytes      = 24
+	fingerprintChars = 4
+)
+
+// Caller is who presented a secret. These facts never change for a secret, so they can be cached;
+// whether the key may still be used is decided by Key.Accepts.
+type Caller struct {
+	KeyID, AccountID, WalletID string
+	secretHash                 string
+}
+
+// Accepts refuses a caller whose key has been rotated, revoked or paused.
+func (k Key) Accepts(caller Caller) error {
+	switch {
+	case k.SecretHash != caller.secretHash || k.Status == KeyRevoked:
+		return invalidKey()
+	case k.Status == KeyPaused:
+		return refusal.New(refusal.KeyPaused, "this key is paused: ask its owner to resume it, or use another key")
+	}
+	return nil
+}
+
+// Caller identifies whoever holds the key's current secret.
+func (k Key) Caller() Caller {
+	return Caller{KeyID: k.ID, AccountID: k.AccountID, WalletID: k.WalletID, secretHash: k.SecretHash}
+}
+
+// Authenticate returns the key for a secret, if it may be used now.
+func (s *Service) Authenticate(ctx context.Context, secret string) (Key, error) {
+	if !strings.HasPrefix(secret, secretPrefix) {
+		return Key{}, invalidKey()
+	}
+	hash := hashOf(secret)
+	key, err := take[Key](s.db.ORM(ctx), "secret_hash", hash, invalidKey())
+	if err == nil {
+		err = key.Accepts(key.Caller())
+	}
+	if err != nil {
+		s.knownKeys.Remove(hash)
+		return Key{}, err
+	}
+	s.knownKeys.Add(hash, key.Caller())
+	return key, nil
+}
+
+// Identify is Authenticate without the database, for a secret seen before. It proves nothing about the key's
+// state: use it only where Key.Accepts is then asked under the account's lock.
+func (s *Service) Identify(ctx context.Context, secret string) (Caller, error) {
+	if caller, known := s.knownKeys.Get(hashOf(secret)); known {
+		return caller, nil
+	}
+	key, err := s.Authenticate(ctx, secret)
+	return key.Caller(), err
+}
+
+func invalidKey() error {
+	return refusal.New(refusal.KeyInvalid,
+		"the agent key is missing, unknown, rotated or revoked: send a current one as Authorization: Bearer agk_...")
+}
+
+func newSecret() string {
+	random := make([]byte, secretBytes)
+	_, _ = rand.Read(random) // It never fails.
+	return secretPrefix + hex.EncodeToString(random)
+}
+
+func hashOf(secret string) string {
+	hash := sha256.Sum256([]byte(secret))
+	return hex.EncodeToString(hash[:])
+}
+
+func fingerprintOf(secret string) string {
+	return secret[:len(secretPrefix)+fingerprintChars] + "..." + secret[len(secret)-fingerprintChars:]
+}

@@ -1,0 +1,83 @@
+// Package account manages users, accounts, wallets and agent keys.
+package account
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"gorm.io/gorm"
+
+	"github.com/agentpay/agentpay/internal/database"
+	"github.com/agentpay/agentpay/internal/refusal"
+	"github.com/agentpay/agentpay/ledger"
+)
+
+const (
+	nameRunesMax  = 100
+	knownKeysMax  = 100_000
+	listedRowsMax = 10_000
+)
+
+// Service is the way in to accounts. It is safe for concurrent use.
+type Service struct {
+	db           *database.DB
+	capabilities []string
+	knownKeys    *lru.Cache[string, Caller]
+}
+
+// New returns a Service. Capabilities are the ids that a key may be given.
+func New(db *database.DB, capabilities []string) *Service {
+	knownKeys, _ := lru.New[string, Caller](knownKeysMax) // It fails only on a size below one.
+	return &Service{db: db, capabilities: capabilities, knownKeys: knownKeys}
+}
+
+// change runs work under the account's lock, the one that every call takes, so its effect is immediate.
+// Work is repeated after a lost connection and must take finding its own write as success.
+func (s *Service) change(ctx context.Context, accountID string, work func(context.Context, *database.Tx, *ledger.Book) error) error {
+	return database.Retry(ctx, func() error {
+		return s.db.Transact(ctx, func(ctx context.Context, tx *database.Tx) error {
+			book := ledger.Lock(tx, accountID)
+			if err := tx.Flush(ctx); err != nil {
+				return fmt.Errorf("lock account %s: %w", accountID, err)
+			}
+			if !book.Locked(accountID) {
+				return refusal.New(refusal.NotFound, "there is no account %.80q", accountID)
+			}
+			if err := work(ctx, tx, book); err != nil {
+				return err
+			}
+			book.Write(tx)
+			return nil
+		})
+	})
+}
+
+// take reads one row by a column, or returns missing.
+func take[Row any](orm *gorm.DB, column, value string, missing error) (Row, error) {
+	var row Row
+	if !utf8.ValidString(value) {
+		return row, missing
+	}
+	err := orm.Where(column+" = ?", value).Take(&row).Error
+	if errors.Is(err, gorm.ErrRecordNotFound) {
+		return row, missing
+	}
+	return row, err
+}
+
+// cleanLabel trims a name or reference that a person typed. Control characters could repaint a terminal.
+func cleanLabel(field, label string) (string, error) {
+	label = strings.TrimSpace(label)
+	switch {
+	case label == "" || utf8.RuneCountInString(label) > nameRunesMax:
+		return "", refusal.Invalid(field, "must have 1 to %d characters", nameRunesMax)
+	case !utf8.ValidString(label) || strings.ContainsFunc(label, unicode.IsControl):
+		return "", refusal.Invalid(field, "must be plain text on one line")
+	}
+	return label, nil
+}

@@ -1,0 +1,48 @@
+package api
+
+import (
+	"errors"
+	"io"
+	"net/http"
+
+	"github.com/go-json-experiment/json"
+	"github.com/labstack/echo/v4"
+
+	"github.com/agentpay/agentpay/internal/refusal"
+	"github.com/agentpay/agentpay/internal/strictjson"
+)
+
+// readBody reads at most bytesMax, which comes from the named setting.
+func readBody(c echo.Context, bytesMax int, setting string) ([]byte, error) {
+	request := c.Request()
+	if encoding := request.Header.Get(echo.HeaderContentEncoding); encoding != "" && encoding != "identity" {
+		return nil, refusal.Invalid("Content-Encoding", "is not supported: send the body uncompressed")
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(c.Response().Writer, request.Body, int64(bytesMax)))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, tooLarge(bytesMax, setting)
+	}
+	if err != nil {
+		return nil, refusal.Invalid("body", "did not arrive whole: send it again")
+	}
+	return body, nil
+}
+
+func tooLarge(bytesMax int, setting string) error {
+	return refusal.New(refusal.BodyTooLarge, "body is larger than %d bytes (%s): send less", bytesMax, setting).With("field", "body")
+}
+
+// decode checks a body against its schema and fills target.
+func (d door) decode(body []byte, schema *strictjson.Schema, target any) error {
+	body, err := strictjson.Normalize(body, d.JSONDepth)
+	if err != nil {
+		return err
+	}
+	if err := schema.Check("", body); err != nil {
+		return err
+	}
+	if err := json.Unmarshal(body, target); err != nil {
+		return refusal.Invalid("body", "cannot be read: %v", err)
+	}
+	return nil
+}

@@ -1,0 +1,94 @@
+package api
+
+import (
+	"bytes"
+	"net/http"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/agentpay/agentpay/app/account"
+	"github.com/agentpay/agentpay/internal/strictjson"
+)
+
+// Clients send provider and kind to the catalogue, and the contract has it ignore them.
+var (
+	discoverSchema = strictjson.MustCompile(`{
+		"type": "object",
+		"additionalProperties": false,
+		"properties": {
+			"query": {"type": ["string", "null"]},
+			"category": {"type": ["string", "null"]},
+			"p": {"type": "integer", "minimum": 1, "maximum": 1000000000},
+			"page_size": {"type": "integer", "minimum": 1, "maximum": 100},
+			"provider": true,
+			"kind": true
+		}
+	}`)
+	inspectSchema = strictjson.MustCompile(`{
+		"type": "object",
+		"additionalProperties": false,
+		"required": ["endpoint"],
+		"properties": {"endpoint": {"type": "string", "minLength": 1, "description": "An id from GET /agent/v1/catalog."}}
+	}`)
+)
+
+func (d door) catalog(c echo.Context, _ account.Key) error {
+	query, asked, err := readQuery(c, "q", "category", "provider", "kind")
+	if err != nil {
+		return err
+	}
+	found, err := d.Catalog.Search(query.Get("q"), query.Get("category"))
+	return answerOK(c, cut(found, asked), err)
+}
+
+func (d door) discover(c echo.Context, _ account.Key) error {
+	body, err := readBody(c, d.BodyBytes, "limits.body_bytes")
+	if err != nil {
+		return err
+	}
+	asked := struct {
+		Query    string `json:"query"`
+		Category string `json:"category"`
+		page
+	}{page: firstPage}
+	if len(bytes.TrimSpace(body)) > 0 {
+		if err := d.decode(body, discoverSchema, &asked); err != nil {
+			return err
+		}
+	}
+	found, err := d.Catalog.Search(asked.Query, asked.Category)
+	return answerOK(c, cut(found, asked.page), err)
+}
+
+func (d door) endpoint(c echo.Context, _ account.Key) error { return d.describe(c, c.Param("id")) }
+
+func (d door) inspect(c echo.Context, _ account.Key) error {
+	body, err := readBody(c, d.BodyBytes, "limits.body_bytes")
+	if err != nil {
+		return err
+	}
+	var asked struct {
+		Endpoint string `json:"endpoint"`
+	}
+	if err := d.decode(body, inspectSchema, &asked); err != nil {
+		return err
+	}
+	return d.describe(c, asked.Endpoint)
+}
+
+func (d door) describe(c echo.Context, id string) error {
+	entry, err := d.Catalog.Find(id)
+	if err != nil {
+		return err
+	}
+	return answer(c, http.StatusOK, entry.Description)
+}
+
+func (d door) models(c echo.Context, _ account.Key) error {
+	query, asked, err := readQuery(c, "kind")
+	if err != nil {
+		return err
+	}
+	models, err := d.Catalog.Models(query.Get("kind"))
+	return answerOK(c, cut(models, asked), err)
+}

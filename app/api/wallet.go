@@ -1,0 +1,91 @@
+package api
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/agentpay/agentpay/app/account"
+	"github.com/agentpay/agentpay/ledger"
+	"github.com/agentpay/agentpay/ledger/money"
+)
+
+type keyReply struct {
+	ID           string            `json:"id"`
+	Name         string            `json:"name"`
+	Fingerprint  string            `json:"fingerprint"`
+	Status       account.KeyStatus `json:"status"`
+	WalletID     string            `json:"wallet_id"`
+	Available    money.Money       `json:"available"`
+	Held         money.Money       `json:"held"`
+	Capabilities []string          `json:"capabilities"`
+	DailyLimit   *money.Money      `json:"daily_limit,omitempty"`
+	MaxCharge    *money.Money      `json:"max_charge,omitempty"`
+	TodayUsed    money.Money       `json:"today_used"`
+}
+
+type walletReply struct {
+	ID        string      `json:"id"`
+	Name      string      `json:"name"`
+	Currency  string      `json:"currency"`
+	Available money.Money `json:"available"`
+	Held      money.Money `json:"held"`
+	Status    string      `json:"status"`
+}
+
+type ledgerLine struct {
+	ID             string       `json:"id"`
+	Type           ledger.Type  `json:"type"`
+	Amount         money.Money  `json:"amount"`
+	AvailableAfter *money.Money `json:"available_after"`
+	HeldAfter      *money.Money `json:"held_after"`
+	InvocationID   string       `json:"invocation_id,omitzero"`
+	TransferID     string       `json:"transfer_id,omitzero"`
+	CreatedAt      int64        `json:"created_at"`
+}
+
+func (d door) key(c echo.Context, key account.Key) error {
+	wallet, err := d.Accounts.Wallet(c.Request().Context(), key.WalletID)
+	if err != nil {
+		return err
+	}
+	used, err := d.Invocations.SpentToday(c.Request().Context(), key.ID)
+	return answerOK(c, keyReply{
+		ID: key.ID, Name: key.Name, Fingerprint: key.Fingerprint, Status: key.Status,
+		WalletID: wallet.ID, Available: wallet.Available, Held: wallet.Held,
+		Capabilities: slices.DeleteFunc(d.Catalog.IDs(), func(id string) bool { return !key.Allows(id) }),
+		DailyLimit:   key.DailyLimit, MaxCharge: key.MaxCharge, TodayUsed: used,
+	}, err)
+}
+
+func (d door) wallet(c echo.Context, key account.Key) error {
+	wallet, err := d.Accounts.Wallet(c.Request().Context(), key.WalletID)
+	return answerOK(c, walletReply{wallet.ID, wallet.Name, "USD", wallet.Available, wallet.Held, wallet.Status()}, err)
+}
+
+func (d door) ledger(c echo.Context, key account.Key) error {
+	_, asked, err := readQuery(c)
+	if err != nil {
+		return err
+	}
+	postings, total, err := d.Accounts.Statement(c.Request().Context(), key.WalletID, asked.offset(), asked.Size)
+	lines := make([]ledgerLine, len(postings))
+	for i, posting := range postings {
+		lines[i] = lineOf(posting)
+	}
+	return answerOK(c, pageOf(lines, total, asked), err)
+}
+
+func lineOf(posting ledger.Posting) ledgerLine {
+	line := ledgerLine{
+		ID: "led_" + strconv.FormatInt(posting.ID, 10), Type: posting.Type, Amount: posting.Amount,
+		AvailableAfter: posting.AvailableAfter, HeldAfter: posting.HeldAfter, CreatedAt: posting.CreatedAt.Unix(),
+	}
+	if posting.Type == ledger.TransferCredit || posting.Type == ledger.TransferDebit {
+		line.TransferID = posting.Reference
+	} else {
+		line.InvocationID = posting.Reference
+	}
+	return line
+}

@@ -1,0 +1,62 @@
+package audit
+
+import "github.com/agentpay/agentpay/ledger"
+
+// rules tie the ledger, which checks itself, to the calls and to the counters that limits rest on.
+var rules = []ledger.Rule{
+	{Name: "a call's postings equal its bill", Query: `
+		SELECT id, format('its bill is %s: reserved %s, charged %s; its postings hold %s, settle %s and release %s',
+			billing, reserved, charged, held, settled, released)
+		FROM invocations call, LATERAL (
+			SELECT coalesce(sum(amount) FILTER (WHERE type = 'reservation_hold'), 0) AS held,
+				coalesce(sum(amount) FILTER (WHERE type = 'settlement_debit'), 0) AS settled,
+				coalesce(sum(amount) FILTER (WHERE type = 'reservation_release'), 0) AS released
+			FROM postings WHERE reference = call.id AND wallet_id = call.wallet_id) posted
+		WHERE source = 'wallet' AND (held, settled, released) <> (greatest(reserved, charged), charged,
+			CASE billing WHEN 'authorized' THEN 0 ELSE greatest(reserved - charged, 0) END)`},
+
+	{Name: "every hold and charge belongs to a call", Query: `
+		SELECT reference, format('a %s of %s on %s has no call', type, amount, wallet_id) FROM postings
+		WHERE 'held' IN (debit, credit) AND NOT EXISTS (
+			SELECT FROM invocations call WHERE call.id = reference AND call.wallet_id = postings.wallet_id)`},
+
+	{Name: "a call's bill fits its status", Query: `
+		SELECT id, format('it is %s with its bill %s and %s charged', status, billing, charged) FROM invocations
+		WHERE NOT CASE status
+			WHEN 'authorized' THEN billing = 'authorized' AND finished_at IS NULL
+			WHEN 'running' THEN billing = 'authorized' AND finished_at IS NULL
+			WHEN 'succeeded' THEN billing = 'settled' AND finished_at IS NOT NULL
+			WHEN 'failed' THEN billing <> 'authorized' AND finished_at IS NOT NULL
+			WHEN 'timed_out' THEN billing = 'released' AND finished_at IS NOT NULL
+			ELSE true END
+		OR billing <> 'settled' AND charged <> 0`},
+
+	{Name: "a refund equals its call's", Query: `
+		SELECT coalesce(call.id, reference), format('the call shows %s refunded and the postings %s', coalesce(refunded, 0), coalesce(amount, 0))
+		FROM (SELECT id, refunded FROM invocations WHERE refunded > 0) call
+		FULL JOIN (SELECT reference, amount FROM postings WHERE type = 'refund') posted ON reference = 'refund:' || call.id
+		WHERE refunded IS DISTINCT FROM amount`},
+
+	{Name: "a key's spend equals its calls", Query: `
+		SELECT key_id, format('on %s the counter shows %s and the calls %s', period, coalesce(amount, 0), coalesce(total, 0))
+		FROM key_spend FULL JOIN (
+			SELECT key_id, to_char(created_at AT TIME ZONE 'UTC', 'YYYY-MM-DD') AS period,
+				sum(CASE billing WHEN 'authorized' THEN reserved ELSE charged - refunded END) AS total
+			FROM invocations WHERE key_id IS NOT NULL GROUP BY 1, 2) called USING (key_id, period)
+		WHERE coalesce(amount, 0) <> coalesce(total, 0)`},
+
+	{Name: "an account's counters equal its unfinished calls", Query: `
+		SELECT id, format('the counters show %s calls of %s bytes; there are %s of %s',
+			open_calls, open_input_bytes, coalesce(calls, 0), coalesce(bytes, 0))
+		FROM accounts LEFT JOIN (
+			SELECT account_id, count(*) AS calls, sum(input_bytes) AS bytes
+			FROM invocations WHERE finished_at IS NULL GROUP BY 1) unfinished ON account_id = id
+		WHERE (open_calls, open_input_bytes) <> (coalesce(calls, 0), coalesce(bytes, 0))`},
+
+	{Name: "a provider's slots equal its running calls", Query: `
+		SELECT provider, format('%s slots are taken and %s calls are running', coalesce(running, 0), coalesce(calls, 0))
+		FROM provider_slots FULL JOIN (
+			SELECT provider, count(*) AS calls FROM invocations WHERE finished_at IS NULL AND status = 'running' GROUP BY 1) counted
+			USING (provider)
+		WHERE coalesce(running, 0) <> coalesce(calls, 0)`},
+}

@@ -1,0 +1,126 @@
+package invocation
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/agentpay/agentpay/app/invocation/internal/store"
+	"github.com/agentpay/agentpay/internal/ids"
+	"github.com/agentpay/agentpay/internal/refusal"
+)
+
+// admission is an application with the ids that its call will have, made before the transaction.
+type admission struct {
+	application
+	id, hash string
+	input    store.Payload
+}
+
+// Invoke admits a call, or finds the one that this idempotency key already made, and waits up to wait for it
+// to end. A refusal moves no money and does not use up the idempotency key.
+func (s *Service) Invoke(ctx context.Context, request Request, wait time.Duration) (_ Invocation, replayed bool, err error) {
+	if err := s.checkIdempotencyKey(request.IdempotencyKey); err != nil {
+		return Invocation{}, false, err
+	}
+	asked := admission{application: s.apply(request), id: ids.New("inv"), input: store.NewPayload(request.Input)}
+	if asked.hash, err = request.hash(); err != nil {
+		return Invocation{}, false, err
+	}
+	// Watching starts before admission, so that the quickest call cannot end unseen.
+	ended, stop := s.watchers.watch(asked.id)
+	defer stop()
+
+	// A caller that hangs up must not leave its call held and never woken.
+	call, err := s.admit(context.WithoutCancel(ctx), asked)
+	if err != nil {
+		return Invocation{}, false, err
+	}
+	if replayed = call.ID != asked.id; replayed && wait > 0 && !view(call).Final() {
+		ended, stop = s.watchers.watch(call.ID)
+		defer stop()
+		s.Hear(call.ID) // It may have ended between the admission and the watch.
+	}
+	shown, err := s.show(ctx, s.await(ctx, call, ended, wait))
+	return shown, replayed, err
+}
+
+func (s *Service) admit(ctx context.Context, asked admission) (*store.Call, error) {
+	if asked.unknownEndpoint == nil && asked.unpriced == nil {
+		if err := asked.input.Stage(ctx, s.config.DB); err != nil {
+			return nil, fmt.Errorf("store the input: %w", err)
+		}
+	}
+	request := store.Request{Scope: scopeOf(asked.Caller), IdempotencyKey: asked.IdempotencyKey}
+	admitting := &step{
+		needs:  store.Needs{AccountID: asked.Caller.AccountID, Caller: &asked.Caller, Request: request},
+		bytes:  asked.input.BatchBytes(),
+		decide: func(b *batch) (*store.Call, error) { return s.decideAdmission(b, asked, b.Earlier(request)) },
+	}
+	call, err := s.do(admitting)
+	switch {
+	case err == nil && call.ID == asked.id:
+		s.enqueue(ctx, call.Ref())
+	case err == nil || admitting.refused != nil:
+		// After any other error the call may exist, and then it needs its input.
+		asked.input.Unstage(ctx, s.config.DB)
+	}
+	return call, err
+}
+
+func (s *Service) decideAdmission(b *batch, asked admission, earlier *store.Call) (*store.Call, error) {
+	if earlier != nil && earlier.ID == asked.id {
+		return earlier, nil
+	}
+	if err := b.Key(asked.Caller.KeyID).Accepts(asked.Caller); err != nil {
+		return nil, err
+	}
+	if earlier != nil && earlier.RequestHash != asked.hash {
+		return nil, refusal.New(refusal.IdempotencyConflict, "this Idempotency-Key made %s with another endpoint, input or max_charge: "+
+			"send that request unchanged, or use a new key", earlier.ID)
+	}
+	if earlier != nil {
+		return earlier, nil
+	}
+	judged, err := s.judge(b, asked.application)
+	if err != nil {
+		return nil, err
+	}
+	if judged.denied != nil {
+		return nil, judged.denied
+	}
+	call, err := asked.call(judged, b.Now())
+	if err != nil {
+		return nil, err
+	}
+	if err := b.Reserve(call.Hold()); err != nil {
+		return nil, fmt.Errorf("hold %s: %w", call.ID, err)
+	}
+	b.Spend(call.KeyID, call.CreatedAt).Add(call.Reserved)
+	b.Usage(call.AccountID).Open(call)
+	b.Attach(asked.input)
+	b.Insert(call)
+	return call, nil
+}
+
+func (a admission) call(judged verdict, now time.Time) (*store.Call, error) {
+	terms, err := json.Marshal(judged.plan.Terms)
+	if err != nil {
+		return nil, fmt.Errorf("encode the terms of %s: %w", a.Endpoint, err)
+	}
+	return &store.Call{
+		Source: "wallet", Mode: "queued",
+		AccountID: a.Caller.AccountID, KeyID: a.Caller.KeyID, WalletID: a.Caller.WalletID,
+		Scope: scopeOf(a.Caller), IdempotencyKey: a.IdempotencyKey, RequestHash: a.hash, RequestID: a.RequestID,
+		Endpoint: a.Endpoint, InputID: a.input.ID, InputBytes: int64(len(a.Input)), Terms: terms,
+		TimeoutSec: int(a.offer.Timeout / time.Second), Repeatable: a.offer.Repeatable,
+		MaxCharge: a.MaxCharge, Reserved: judged.hold, CreatedAt: now,
+		Progress: store.Progress{
+			ID: a.id, Status: Authorized, Billing: BillOpen,
+			Provider: a.offer.Providers[0], Fallbacks: a.offer.Providers[1:],
+			QueuedAt: now, DeadlineAt: now.Add(queueWaitMax),
+		},
+	}, nil
+}

@@ -1,0 +1,189 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agentpay/agentpay/app/account"
+	"github.com/agentpay/agentpay/internal/database"
+	"github.com/agentpay/agentpay/ledger"
+)
+
+// smallInputBytesMax is the largest input that a batch reads along with its call.
+const smallInputBytesMax = 8 << 10
+
+var updateCalls = `UPDATE invocations SET (` + progressColumns + `) = (new.` +
+	strings.Join(strings.Fields(progressColumns), " new.") + `)
+	FROM json_populate_recordset(NULL::invocations, $1) new WHERE invocations.id = new.id`
+
+// Needs names the rows that one step reads. Only AccountID is always set.
+type Needs struct {
+	AccountID string
+	// CallID names an existing call. Its key, wallet and provider come with it, and with WithInput a small input.
+	CallID    string
+	WithInput bool
+	// Caller and Request name who asks for a new call, and any earlier call that it would repeat.
+	Caller  *account.Caller
+	Request Request
+}
+
+// Request is what makes a call unique.
+type Request struct{ Scope, IdempotencyKey string }
+
+// Batch is the locked state that a group of steps decides on, and the changes that they make to it.
+// Everything that a step reads here already includes the steps before it.
+type Batch struct {
+	*ledger.Book
+
+	calls    map[string]*Call
+	requests map[Request]*Call
+	keys     map[string]*account.Key
+	usage    map[string]*Usage
+	spend    map[spendID]*Spend
+	slots    map[string]*Slots
+
+	inserted []*Call
+	updated  map[string]*Progress
+	payloads []Payload
+}
+
+// Load locks the steps' accounts with lock, which is ledger.Lock or ledger.LockFree, and reads what the steps
+// need in two round trips. Accounts are always locked before providers, so the two kinds cannot deadlock.
+func Load(ctx context.Context, tx *database.Tx, lock func(*database.Tx, ...string) *ledger.Book, needs []Needs) (*Batch, error) {
+	b := &Batch{
+		calls: map[string]*Call{}, requests: map[Request]*Call{}, keys: map[string]*account.Key{},
+		usage: map[string]*Usage{}, spend: map[spendID]*Spend{}, slots: map[string]*Slots{}, updated: map[string]*Progress{},
+	}
+	accounts := set{}
+	for _, need := range needs {
+		accounts[need.AccountID] = true
+	}
+	b.Book = lock(tx, accounts.list()...)
+	b.readUsage(tx, accounts.list())
+	b.readCalls(tx, needs)
+	if err := tx.Flush(ctx); err != nil {
+		return nil, fmt.Errorf("lock accounts and read calls: %w", err)
+	}
+	b.readSurroundings(tx, needs)
+	if err := tx.Flush(ctx); err != nil {
+		return nil, fmt.Errorf("read keys, wallets and providers: %w", err)
+	}
+	return b, nil
+}
+
+func (b *Batch) readCalls(tx *database.Tx, needs []Needs) {
+	var callIDs, scopes, idempotencyKeys []string
+	var withInput []bool
+	for _, need := range needs {
+		if need.CallID != "" {
+			callIDs, withInput = append(callIDs, need.CallID), append(withInput, need.WithInput)
+		}
+		if need.Request.IdempotencyKey != "" {
+			scopes, idempotencyKeys = append(scopes, need.Request.Scope), append(idempotencyKeys, need.Request.IdempotencyKey)
+		}
+	}
+	// Two steps may name one call. They must share one copy of it, and that copy must keep the input.
+	keep := func(call *Call) {
+		if b.calls[call.ID] == nil || call.Input != nil {
+			b.index(call)
+		}
+	}
+	if len(callIDs) > 0 {
+		database.QueueRead(tx, keep, `
+			SELECT `+callColumns+`,
+				CASE WHEN with_input AND input_bytes <= $3 THEN (SELECT body FROM payloads WHERE payloads.id = input_id) END AS input
+			FROM unnest($1::text[], $2::boolean[]) wanted (call_id, with_input) JOIN invocations ON id = call_id`,
+			callIDs, withInput, smallInputBytesMax)
+	}
+	if len(scopes) > 0 {
+		database.QueueRead(tx, keep, `
+			SELECT `+callColumns+` FROM unnest($1::text[], $2::text[]) wanted (in_scope, with_key),
+				LATERAL (SELECT * FROM invocations WHERE scope = in_scope AND idempotency_key = with_key LIMIT 1) earlier`,
+			scopes, idempotencyKeys)
+	}
+}
+
+func (b *Batch) readSurroundings(tx *database.Tx, needs []Needs) {
+	keys, wallets, providers := set{}, set{}, set{}
+	for _, need := range needs {
+		call := b.calls[need.CallID]
+		switch {
+		case !b.Locked(need.AccountID):
+		case need.Caller != nil:
+			keys[need.Caller.KeyID], wallets[need.Caller.WalletID] = true, true
+			b.wantSpend(need.Caller.KeyID, b.Now())
+		case call != nil:
+			keys[call.KeyID], wallets[call.WalletID], providers[call.Provider] = true, true, true
+			if len(call.Fallbacks) > 0 {
+				// One step may move the call to its next provider, and a later one in this batch start it there.
+				providers[call.Fallbacks[0]] = true
+			}
+			b.wantSpend(call.KeyID, call.CreatedAt)
+		}
+	}
+	if len(keys) == 0 {
+		return
+	}
+	b.Open(tx, wallets.list()...)
+	database.QueueRead(tx, func(key *account.Key) { b.keys[key.ID] = key }, `
+		SELECT id, secret_hash, status, capabilities, daily_limit, max_charge
+		FROM agent_keys WHERE id = ANY($1::text[])`, keys.list())
+	b.readSpend(tx)
+	b.lockSlots(tx, providers.list())
+}
+
+func (b *Batch) index(call *Call) {
+	b.calls[call.ID], b.requests[Request{call.Scope, call.IdempotencyKey}] = call, call
+}
+
+// Call returns a call that a step needs, or nil if there is none. Pass it to Update after changing it.
+func (b *Batch) Call(id string) *Call { return b.calls[id] }
+
+// Earlier returns the call already made for a request, or nil.
+func (b *Batch) Earlier(request Request) *Call { return b.requests[request] }
+
+// Key returns a key's secret hash, status and policy.
+func (b *Batch) Key(id string) account.Key { return *b.keys[id] }
+
+// Insert adds a new call.
+func (b *Batch) Insert(call *Call) {
+	b.index(call)
+	b.inserted = append(b.inserted, call)
+}
+
+// Update marks a call's Progress as changed.
+func (b *Batch) Update(call *Call) { b.updated[call.ID] = &call.Progress }
+
+// Attach writes a payload with the batch, unless it was stored beforehand.
+func (b *Batch) Attach(payload Payload) {
+	if payload.InBatch() {
+		b.payloads = append(b.payloads, payload)
+	}
+}
+
+// Write queues every change, one statement to a table.
+func (b *Batch) Write(tx *database.Tx) {
+	b.Book.Write(tx)
+	writePayloads(tx, b.payloads, b.Now())
+	database.QueueRows(tx, `INSERT INTO invocations SELECT * FROM json_populate_recordset(NULL::invocations, $1)`, b.inserted)
+	database.QueueRows(tx, updateCalls, slices.Collect(maps.Values(b.updated)))
+	b.writeUsage(tx)
+	b.writeSpend(tx)
+	b.writeSlots(tx)
+}
+
+type set map[string]bool
+
+func (s set) list() []string { return slices.Collect(maps.Keys(s)) }
+
+// Day names the UTC day of a moment, as key_spend.period does.
+func Day(moment time.Time) string { return moment.UTC().Format(time.DateOnly) }
+
+// changed lists the values that a step has touched.
+func changed[ID comparable, Row interface{ dirty() bool }](rows map[ID]Row) []Row {
+	return slices.DeleteFunc(slices.Collect(maps.Values(rows)), func(row Row) bool { return !row.dirty() })
+}

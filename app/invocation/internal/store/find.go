@@ -1,0 +1,30 @@
+package store
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/agentpay/agentpay/internal/database"
+)
+
+// Find returns a call by id, or nil.
+func Find(ctx context.Context, db *database.DB, id string) (*Call, error) {
+	var calls []*Call
+	if err := database.Retry(ctx, func() error { return db.ORM(ctx).Where("id = ?", id).Find(&calls).Error }); err != nil {
+		return nil, fmt.Errorf("read invocation %s: %w", id, err)
+	}
+	if len(calls) == 0 {
+		return nil, nil
+	}
+	return calls[0], nil
+}
+
+// ListByKey returns a page of a key's calls, newest first, and how many there are in all.
+func ListByKey(ctx context.Context, db *database.DB, keyID string, offset, limit int) (calls []*Call, total int64, err error) {
+	err = db.ORM(ctx).Model(&Call{}).Where("key_id = ?", keyID).Count(&total).
+		Order("id DESC").Offset(offset).Limit(limit).Find(&calls).Error
+	if err != nil {
+		return nil, 0, fmt.Errorf("list the invocations of %s: %w", keyID, err)
+	}
+	return calls, total, nil
+}

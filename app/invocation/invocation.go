@@ -1,0 +1,95 @@
+package invocation
+
+import (
+	"encoding/json"
+
+	"github.com/agentpay/agentpay/app/invocation/internal/store"
+	"github.com/agentpay/agentpay/internal/refusal"
+	"github.com/agentpay/agentpay/ledger/money"
+)
+
+// Status is where a call stands.
+type Status = store.Status
+
+// The seven statuses.
+const (
+	Authorized   = store.Authorized
+	Running      = store.Running
+	Succeeded    = store.Succeeded
+	Failed       = store.Failed
+	TimedOut     = store.TimedOut
+	Unknown      = store.Unknown
+	ManualReview = store.ManualReview
+)
+
+// BillingStatus is where a call's money stands.
+type BillingStatus = store.Billing
+
+// The three statuses of a bill.
+const (
+	BillOpen     = store.BillOpen
+	BillSettled  = store.BillSettled
+	BillReleased = store.BillReleased
+)
+
+// Invocation is a call as its caller sees it.
+type Invocation struct {
+	ID             string          `json:"id"`
+	Endpoint       string          `json:"endpoint"`
+	Status         Status          `json:"status"`
+	WaitingFor     string          `json:"waiting_for,omitzero"`
+	Result         json.RawMessage `json:"result,omitzero"`
+	ResultExpired  bool            `json:"result_expired,omitzero"`
+	Error          *Failure        `json:"error,omitzero"`
+	Billing        Billing         `json:"billing"`
+	KeyID          string          `json:"key_id"`
+	WalletID       string          `json:"wallet_id"`
+	IdempotencyKey string          `json:"idempotency_key"`
+	RequestID      string          `json:"request_id"`
+	CreatedAt      int64           `json:"created_at"`
+}
+
+// Failure says why a call did not succeed. Retryable means that a new call, under a new idempotency key, might.
+type Failure struct {
+	Code      refusal.Code `json:"code"`
+	Message   string       `json:"message"`
+	Retryable bool         `json:"retryable"`
+}
+
+// Billing is a call's bill.
+type Billing struct {
+	Currency string        `json:"currency"`
+	Reserved money.Money   `json:"reserved_amount"`
+	Charged  money.Money   `json:"charged_amount"`
+	Released money.Money   `json:"released_amount"`
+	Refunded money.Money   `json:"refunded_amount,omitzero"`
+	Status   BillingStatus `json:"status"`
+	Source   string        `json:"source"`
+}
+
+// Final reports whether waiting is over. A call in review is final: only an operator moves it on.
+func (i Invocation) Final() bool {
+	return i.Status != Authorized && i.Status != Running && i.Status != Unknown
+}
+
+func view(call *store.Call) Invocation {
+	shown := Invocation{
+		ID: call.ID, Endpoint: call.Endpoint, Status: call.Status, Result: call.Result,
+		KeyID: call.KeyID, WalletID: call.WalletID, IdempotencyKey: call.IdempotencyKey,
+		RequestID: call.RequestID, CreatedAt: call.CreatedAt.Unix(),
+		Billing: Billing{
+			Currency: "USD", Reserved: call.Reserved, Charged: call.Charged, Refunded: call.Refunded,
+			Status: call.Billing, Source: call.Source,
+		},
+	}
+	if call.Waiting {
+		shown.WaitingFor = "upstream_capacity"
+	}
+	if call.Billing != BillOpen {
+		shown.Billing.Released = money.Max(money.Zero, call.Reserved.Sub(call.Charged))
+	}
+	if call.ErrorCode != "" {
+		shown.Error = &Failure{Code: call.ErrorCode, Message: call.ErrorMessage, Retryable: call.ErrorCode.Retryable()}
+	}
+	return shown
+}

@@ -1,0 +1,62 @@
+package invocation
+
+import (
+	"context"
+
+	"github.com/agentpay/agentpay/app/account"
+	"github.com/agentpay/agentpay/app/invocation/internal/store"
+	"github.com/agentpay/agentpay/internal/ids"
+	"github.com/agentpay/agentpay/internal/refusal"
+	"github.com/agentpay/agentpay/ledger/money"
+)
+
+// Get returns a call with its result. Any key of the account may read it, just as any may replay it.
+func (s *Service) Get(ctx context.Context, caller account.Caller, id string) (Invocation, error) {
+	call, err := s.find(ctx, id)
+	if err != nil {
+		return Invocation{}, err
+	}
+	if call.Scope != scopeOf(caller) {
+		return Invocation{}, notFound()
+	}
+	return s.show(ctx, call)
+}
+
+// List returns a page of the calls that this key made, newest first and without results, and their number.
+func (s *Service) List(ctx context.Context, caller account.Caller, offset, limit int) ([]Invocation, int64, error) {
+	calls, total, err := store.ListByKey(ctx, s.config.DB, caller.KeyID, offset, limit)
+	listed := make([]Invocation, len(calls))
+	for i, call := range calls {
+		listed[i] = view(call)
+	}
+	return listed, total, err
+}
+
+// SpentToday is what counts against a key's daily limit now: its open holds and its charges.
+func (s *Service) SpentToday(ctx context.Context, keyID string) (money.Money, error) {
+	return store.SpentToday(ctx, s.config.DB, keyID)
+}
+
+func (s *Service) find(ctx context.Context, id string) (*store.Call, error) {
+	if !ids.Valid("inv", id) {
+		return nil, notFound()
+	}
+	call, err := store.Find(ctx, s.config.DB, id)
+	if err == nil && call == nil {
+		return nil, notFound()
+	}
+	return call, err
+}
+
+// show is view with the result, which it reads if the call did not come with it.
+func (s *Service) show(ctx context.Context, call *store.Call) (shown Invocation, err error) {
+	if shown = view(call); call.ResultID != "" && call.Result == nil {
+		shown.Result, err = store.ReadPayload(ctx, s.config.DB, call.ResultID, retention)
+		shown.ResultExpired = shown.Result == nil
+	}
+	return shown, err
+}
+
+func notFound() error {
+	return refusal.New(refusal.NotFound, "there is no such invocation in this account: check the id, which begins with inv_")
+}

@@ -1,0 +1,44 @@
+package invocation
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/agentpay/agentpay/app/invocation/internal/store"
+	"github.com/agentpay/agentpay/internal/ids"
+	"github.com/agentpay/agentpay/internal/refusal"
+	"github.com/agentpay/agentpay/ledger/money"
+)
+
+// Refund returns a call's whole charge to its wallet with new postings, and takes it off the key's spend for
+// that day. It is the operator's act. Refunding again changes nothing.
+func (s *Service) Refund(ctx context.Context, id string) (Invocation, error) {
+	call, err := s.find(ctx, id)
+	if err != nil {
+		return Invocation{}, err
+	}
+	transfer := ids.New("xfr")
+	call, err = s.do(stepOn(call.Ref(), func(b *batch, call *store.Call) error {
+		if call.Charged.IsZero() {
+			return refusal.Invalid("invocation", "%s has not been charged, so there is nothing to refund", id)
+		}
+		if call.Refunded.IsPositive() {
+			return nil
+		}
+		// The money passes through the main balance, so the wallet's ledger shows a type that clients know.
+		if err := b.Refund("refund:"+call.ID, call.AccountID, call.Charged); err != nil {
+			return fmt.Errorf("refund %s: %w", id, err)
+		}
+		if err := b.Fund(transfer, call.WalletID, call.Charged); err != nil {
+			return fmt.Errorf("return the refund of %s to its wallet: %w", id, err)
+		}
+		call.Refunded = call.Charged
+		b.Spend(call.KeyID, call.CreatedAt).Add(money.Zero.Sub(call.Refunded))
+		b.Update(call)
+		return nil
+	}))
+	if err != nil {
+		return Invocation{}, err
+	}
+	return view(call), nil
+}

@@ -1,0 +1,78 @@
+package invocation
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/agentpay/agentpay/app/account"
+	"github.com/agentpay/agentpay/capabilities"
+	"github.com/agentpay/agentpay/internal/refusal"
+	"github.com/agentpay/agentpay/internal/strictjson"
+	"github.com/agentpay/agentpay/ledger/money"
+)
+
+// Request asks for one call.
+type Request struct {
+	Caller   account.Caller
+	Endpoint string
+	// Input is a JSON object that has passed strictjson.Normalize.
+	Input []byte
+	// MaxCharge, if set, bounds the hold and the charge.
+	MaxCharge      *money.Money
+	IdempotencyKey string
+	// RequestID is the door's id for this request, kept for support.
+	RequestID string
+}
+
+// application is a request with all that can be worked out before taking the account's lock.
+type application struct {
+	Request
+	offer capabilities.Offer
+	// These wait until the key and any replay have been checked: a replay is answered even after its
+	// capability, model or price has gone.
+	unknownEndpoint, unpriced error
+}
+
+func (s *Service) apply(request Request) application {
+	applied := application{Request: request}
+	entry, err := s.config.Catalog.Find(request.Endpoint)
+	if applied.unknownEndpoint = err; err == nil {
+		applied.offer, applied.unpriced = entry.Price(request.Input)
+	}
+	return applied
+}
+
+// scopeOf says whose idempotency keys and calls a caller shares.
+func scopeOf(caller account.Caller) string { return caller.AccountID }
+
+func (s *Service) checkIdempotencyKey(key string) error {
+	switch bytesMax := s.config.Limits.IdempotencyKeyBytes; {
+	case strings.TrimSpace(key) == "":
+		return refusal.New(refusal.IdempotencyKeyRequired,
+			"send an Idempotency-Key header: any text that is new for this operation, and the same when you retry it")
+	case len(key) > bytesMax:
+		return refusal.Invalid("Idempotency-Key", "is longer than %d bytes (limits.idempotency_key_bytes): shorten it", bytesMax)
+	case !utf8.ValidString(key) || strings.ContainsFunc(key, unicode.IsControl):
+		return refusal.Invalid("Idempotency-Key", "must be printable UTF-8 text, such as a UUID")
+	}
+	return nil
+}
+
+// hash is equal for requests that differ only in white space, the order of names or the spelling of numbers.
+func (r Request) hash() (string, error) {
+	input, err := strictjson.Canonical(r.Input)
+	if err != nil {
+		return "", refusal.Invalid("input", "is not valid JSON: %v", err)
+	}
+	ceiling := ""
+	if r.MaxCharge != nil {
+		ceiling = r.MaxCharge.String()
+	}
+	digest := sha256.New()
+	_, _ = fmt.Fprintf(digest, "%q %q ", r.Endpoint, ceiling)
+	digest.Write(input)
+	return fmt.Sprintf("%x", digest.Sum(nil)), nil
+}

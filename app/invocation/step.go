@@ -1,0 +1,132 @@
+package invocation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/agentpay/agentpay/app/invocation/internal/store"
+	"github.com/agentpay/agentpay/internal/database"
+	"github.com/agentpay/agentpay/internal/groupcommit"
+	"github.com/agentpay/agentpay/internal/refusal"
+	"github.com/agentpay/agentpay/ledger"
+)
+
+// step is one durable change to one call. Many share a transaction.
+type step struct {
+	needs store.Needs
+	bytes int
+	// decide is plain Go on locked state. It returns the call as it leaves it, or a refusal having changed
+	// nothing; any other error fails the transaction. It runs again after a commit whose reply was lost,
+	// and must then recognise its own write.
+	decide func(*batch) (*store.Call, error)
+
+	call    store.Call
+	refused error
+}
+
+func (s *step) Lock() string { return s.needs.AccountID }
+func (s *step) Bytes() int   { return s.bytes }
+
+// batch is the state that steps decide on, and what to signal once their decisions are on disk.
+type batch struct {
+	*store.Batch
+	requeued []store.Ref
+	finished []*store.Call
+}
+
+// stepOn makes a step that changes an existing call.
+func stepOn(ref store.Ref, change func(*batch, *store.Call) error) *step {
+	return &step{
+		needs: store.Needs{AccountID: ref.AccountID, CallID: ref.ID},
+		decide: func(b *batch) (*store.Call, error) {
+			call := b.Call(ref.ID)
+			if call == nil || call.AccountID != ref.AccountID {
+				return nil, notFound()
+			}
+			return call, change(b, call)
+		},
+	}
+}
+
+// do commits a step and returns the call as the step left it.
+func (s *Service) do(step *step) (*store.Call, error) {
+	switch err := s.committer.Do(step); {
+	case errors.Is(err, groupcommit.ErrOverloaded):
+		return nil, refusal.New(refusal.ServiceUnavailable, "the gateway is overloaded: send the same request again shortly").Because(err)
+	case ledger.ReferenceUsed(err):
+		return nil, refusal.New(refusal.ReservationConflict,
+			"the ledger has already closed this call's hold: read the call and its bill, and tell the operator").Because(err)
+	case err != nil:
+		return nil, err
+	case step.refused != nil:
+		return nil, step.refused
+	}
+	return &step.call, nil
+}
+
+// batches is the database side of group commit.
+type batches struct{ service *Service }
+
+func (c batches) CommitFree(steps []*step) (map[string]bool, error) {
+	return c.commit(ledger.LockFree, steps)
+}
+
+func (c batches) CommitWaiting(steps []*step) error {
+	missing, err := c.commit(ledger.Lock, steps)
+	if err == nil && len(missing) > 0 {
+		return notFound()
+	}
+	return err
+}
+
+func (batches) StepFault(err error) bool {
+	return !database.Transient(err) && !database.LockTimedOut(err)
+}
+
+// commit runs the steps whose accounts lock gets, and returns the accounts that it did not get.
+func (c batches) commit(lock func(*database.Tx, ...string) *ledger.Book, steps []*step) (skipped map[string]bool, err error) {
+	needs := make([]store.Needs, len(steps))
+	for i, step := range steps {
+		needs[i] = step.needs
+	}
+	// A batch serves many requests, so it ends with none of them. Transact bounds its time.
+	ctx := context.Background()
+	var b *batch
+	err = database.Retry(ctx, func() error {
+		return c.service.config.DB.Transact(ctx, func(ctx context.Context, tx *database.Tx) error {
+			loaded, err := store.Load(ctx, tx, lock, needs)
+			if err != nil {
+				return err
+			}
+			b = &batch{Batch: loaded}
+			if skipped, err = b.decide(steps); err == nil {
+				b.Write(tx)
+			}
+			return err
+		})
+	})
+	if err != nil {
+		return nil, fmt.Errorf("commit %d step(s): %w", len(steps), err)
+	}
+	c.service.signal(b)
+	return skipped, nil
+}
+
+func (b *batch) decide(steps []*step) (skipped map[string]bool, err error) {
+	skipped = map[string]bool{}
+	for _, step := range steps {
+		if !b.Locked(step.Lock()) {
+			skipped[step.Lock()] = true
+			continue
+		}
+		call, err := step.decide(b)
+		if err != nil && refusal.From(err) == nil {
+			return nil, err
+		}
+		if step.refused = err; call != nil {
+			step.call = *call // A copy, because a later step in this batch may change the call again.
+		}
+	}
+	return skipped, nil
+}

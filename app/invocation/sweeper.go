@@ -1,0 +1,156 @@
+package invocation
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/agentpay/agentpay/app/invocation/internal/store"
+	"github.com/agentpay/agentpay/internal/ids"
+)
+
+const (
+	beatEvery  = 2 * time.Second
+	sweepEvery = 2 * time.Second
+	pruneEvery = time.Minute
+	// beatTimeMax keeps one stuck beat from using up all of the others' patience.
+	beatTimeMax     = 4 * time.Second
+	choreTimeMax    = time.Minute
+	stepsAtOnceMax  = 128
+	beatsBeforeTake = 2
+)
+
+// A dead worker's calls are taken over within ForHeartbeat plus one sweep.
+var patience = store.Patience{ForTask: 4 * time.Second, ForHeartbeat: 12 * time.Second}
+
+// Sweeper keeps this process's heartbeat and moves on the calls that nobody else will. Every process runs one.
+type Sweeper struct {
+	service *Service
+	process string
+	// enqueues is false in a process with no worker. Were none running anywhere, it would only fill the queue.
+	enqueues bool
+	// steadyBeats counts beats since the last that failed. After a database outage every process looks dead,
+	// so running calls are left alone until the others have had a beat's time to show that they are not.
+	steadyBeats atomic.Int64
+}
+
+// NewSweeper returns the sweeper of a process, after its first heartbeat. Worker is nil if the process has none.
+func (s *Service) NewSweeper(ctx context.Context, worker *Worker) (*Sweeper, error) {
+	sweeper := &Sweeper{service: s, process: ids.New("prc")}
+	if worker != nil {
+		sweeper.process, sweeper.enqueues = worker.id, true
+	}
+	return sweeper, sweeper.beat(ctx)
+}
+
+// Run beats, sweeps and prunes until ctx ends, then retires the heartbeat.
+func (s *Sweeper) Run(ctx context.Context) {
+	var chores sync.WaitGroup
+	chores.Go(func() { s.repeat(ctx, beatEvery, s.beat) })
+	chores.Go(func() { s.repeat(ctx, sweepEvery, s.sweep) })
+	chores.Go(func() { s.repeat(ctx, pruneEvery, s.prune) })
+	chores.Wait()
+
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), beatTimeMax)
+	defer cancel()
+	if err := store.Retire(ctx, s.service.config.DB, s.process); err != nil {
+		s.service.config.Log.Warn("the heartbeat was not retired; it will lapse", "error", err)
+	}
+}
+
+// RunOnce does each of Run's chores now.
+func (s *Sweeper) RunOnce(ctx context.Context) error {
+	return errors.Join(s.beat(ctx), s.sweep(ctx), s.prune(ctx))
+}
+
+func (s *Sweeper) repeat(ctx context.Context, every time.Duration, chore func(context.Context) error) {
+	for ticks := time.Tick(every); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+		}
+		bounded, cancel := context.WithTimeout(ctx, choreTimeMax)
+		if err := chore(bounded); err != nil && ctx.Err() == nil {
+			s.service.config.Log.Warn("a chore failed; it will run again", "error", err)
+		}
+		cancel()
+	}
+}
+
+func (s *Sweeper) beat(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, beatTimeMax)
+	defer cancel()
+	if err := store.Beat(ctx, s.service.config.DB, s.process); err != nil {
+		s.steadyBeats.Store(0)
+		return err
+	}
+	s.steadyBeats.Add(1)
+	return nil
+}
+
+func (s *Sweeper) sweep(ctx context.Context) error {
+	// Read before the query, so that a beat which lands after an outage cannot vouch for a stale answer.
+	steady := s.steadyBeats.Load() >= beatsBeforeTake
+	strays, err := store.FindStrays(ctx, s.service.config.DB, s.process, patience)
+	if err != nil {
+		s.steadyBeats.Store(0)
+		return err
+	}
+	if s.enqueues {
+		unwoken := make([]store.Ref, len(strays.Unwoken))
+		for i, stray := range strays.Unwoken {
+			unwoken[i] = stray.Ref
+		}
+		s.service.enqueue(ctx, unwoken...)
+	}
+	if steady && s.steadyBeats.Load() >= beatsBeforeTake {
+		err = s.service.each(strays.Abandoned, takeOver)
+	}
+	return errors.Join(err, s.service.each(strays.Doomed, releaseIfDoomed))
+}
+
+// takeOver ends or requeues a running call, unless its worker has moved it on since the sweep saw it.
+func takeOver(b *batch, call *store.Call, seen store.Stray) error {
+	if call.Status != Running || call.Attempt != seen.Attempt {
+		return nil
+	}
+	if seen.OwnerAlive {
+		return b.fail(call, timedOut(call))
+	}
+	return b.interrupt(call)
+}
+
+func releaseIfDoomed(b *batch, call *store.Call, _ store.Stray) error {
+	if call.Status != Authorized {
+		return nil
+	}
+	if obstacle := b.obstacle(call); obstacle != nil {
+		return b.fail(call, obstacle)
+	}
+	return nil
+}
+
+func (s *Sweeper) prune(ctx context.Context) (err error) {
+	for more := true; more && err == nil; {
+		more, err = store.PrunePayloads(ctx, s.service.config.DB, retention)
+	}
+	return err
+}
+
+// each commits one step for each stray, several at a time so that they share transactions.
+func (s *Service) each(strays []store.Stray, change func(*batch, *store.Call, store.Stray) error) error {
+	var steps errgroup.Group
+	steps.SetLimit(stepsAtOnceMax)
+	for _, stray := range strays {
+		steps.Go(func() error {
+			_, err := s.do(stepOn(stray.Ref, func(b *batch, call *store.Call) error { return change(b, call, stray) }))
+			return err
+		})
+	}
+	return steps.Wait()
+}

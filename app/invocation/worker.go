@@ -1,0 +1,151 @@
+package invocation
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/agentpay/agentpay/app/invocation/internal/store"
+	"github.com/agentpay/agentpay/internal/ids"
+	"github.com/agentpay/agentpay/internal/refusal"
+)
+
+const (
+	// A step that the database will not take is repeated for this long. After that the sweep ends the call.
+	recordTimeMax  = 10 * time.Minute
+	recordPauseMin = 50 * time.Millisecond
+	recordPauseMax = time.Second
+	// lastRecordTimeMax is how long a shutdown waits for the calls that it cut short to be recorded.
+	lastRecordTimeMax = 5 * time.Second
+)
+
+// Worker runs queued calls in this process. Its id needs a Sweeper's heartbeat.
+type Worker struct {
+	service *Service
+	id      string
+
+	// executing ends when a shutdown's grace is over, and recording a little after that.
+	executing, recording         context.Context
+	stopExecuting, stopRecording context.CancelFunc
+
+	mu       sync.Mutex
+	draining bool
+	handling sync.WaitGroup
+}
+
+// NewWorker returns a worker for the service's calls.
+func (s *Service) NewWorker() *Worker {
+	w := &Worker{service: s, id: ids.New("prc")}
+	w.executing, w.stopExecuting = context.WithCancel(context.Background())
+	w.recording, w.stopRecording = context.WithCancel(context.Background())
+	return w
+}
+
+// Handle starts, runs and finishes the call that a task names. A task may come twice, late or never.
+func (w *Worker) Handle(task string) {
+	ref, valid := parseTask(task)
+	if !valid || !w.enter() {
+		return
+	}
+	defer w.handling.Done()
+
+	attempt := ids.New("att")
+	call := w.start(ref, attempt)
+	if call == nil || call.Status != Running || call.Attempt != attempt {
+		return
+	}
+	ended := w.service.execute(w.executing, call)
+	if ended.failure != nil && errors.Unwrap(ended.failure) != nil {
+		w.service.config.Log.Warn("attempt failed", "invocation", call.ID, "provider", call.Provider,
+			"code", ended.failure.Code, "cause", errors.Unwrap(ended.failure))
+	}
+	w.finish(ref, attempt, ended)
+}
+
+func (w *Worker) start(ref store.Ref, attempt string) *store.Call {
+	starting := stepOn(ref, func(b *batch, call *store.Call) error {
+		if call.Status != Authorized {
+			return nil
+		}
+		return b.start(call, w.id, attempt, w.service.capacity(call.Provider))
+	})
+	starting.needs.WithInput = true
+	return w.record(ref, func() (*store.Call, error) { return w.service.do(starting) })
+}
+
+func (w *Worker) finish(ref store.Ref, attempt string, ended ending) {
+	finishing := stepOn(ref, func(b *batch, call *store.Call) error {
+		if call.Status == Running && call.Attempt == attempt {
+			return b.finish(call, ended)
+		}
+		// Either a sweep has fenced this attempt out, or this very step was committed and its reply lost.
+		if call.FinishedAt != nil {
+			b.finished = append(b.finished, call)
+		}
+		return nil
+	})
+	finishing.bytes = ended.result.BatchBytes()
+	call := w.record(ref, func() (*store.Call, error) {
+		if err := ended.result.Stage(w.recording, w.service.config.DB); err != nil {
+			return nil, err
+		}
+		return w.service.do(finishing)
+	})
+	if call == nil {
+		return
+	}
+	if call.ResultID != ended.result.ID {
+		ended.result.Unstage(w.recording, w.service.config.DB)
+	}
+	level := slog.LevelDebug
+	if call.Loss.IsPositive() {
+		level = slog.LevelWarn
+	}
+	w.service.config.Log.Log(w.recording, level, "attempt recorded", "invocation", call.ID, "request", call.RequestID,
+		"status", call.Status, "charged", call.Charged, "loss", call.Loss)
+}
+
+// record repeats a step until it is on disk, because giving up would make a call free. It returns nil if it must.
+func (w *Worker) record(ref store.Ref, commit func() (*store.Call, error)) *store.Call {
+	giveUp := time.Now().Add(recordTimeMax)
+	for pause := recordPauseMin; time.Now().Before(giveUp); pause = min(2*pause, recordPauseMax) {
+		call, err := commit()
+		if err == nil || refusal.Is(err, refusal.NotFound) {
+			return call
+		}
+		if pause == recordPauseMin {
+			w.service.config.Log.Warn("a step was not recorded; trying again", "invocation", ref.ID, "error", err)
+		}
+		select {
+		case <-w.recording.Done():
+			giveUp = time.Now()
+		case <-time.After(pause):
+		}
+	}
+	w.service.config.Log.Error("a step was never recorded; the sweep will end its call", "invocation", ref.ID)
+	return nil
+}
+
+func (w *Worker) enter() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.draining {
+		w.handling.Add(1)
+	}
+	return !w.draining
+}
+
+// Drain takes no more calls and lets running ones finish until ctx ends. Any still running then are cut short:
+// one that is safe to repeat goes back to the queue, and the others fail and are released.
+func (w *Worker) Drain(ctx context.Context) {
+	w.mu.Lock()
+	w.draining = true
+	w.mu.Unlock()
+	defer context.AfterFunc(ctx, func() {
+		w.stopExecuting()
+		time.AfterFunc(lastRecordTimeMax, w.stopRecording)
+	})()
+	w.handling.Wait()
+}
