@@ -1,0 +1,114 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/agentpay/agentpay/app/account"
+	"github.com/agentpay/agentpay/internal/gateway"
+	"github.com/agentpay/agentpay/ledger/money"
+)
+
+const passwordReadMax = 1024
+
+type accountCommands struct {
+	Create accountCreate `cmd:"" help:"Create an account and its owner."`
+	Credit accountCredit `cmd:"" help:"Add to an account's main balance."`
+	Debit  accountDebit  `cmd:"" help:"Take from an account's main balance."`
+	Show   accountShow   `cmd:"" help:"Show an account's balance, wallets and keys."`
+}
+
+type accountCreate struct {
+	Email         string `arg:"" help:"The owner's e-mail address, which also names the account."`
+	Operator      bool   `help:"Make the owner an operator of this gateway."`
+	PasswordStdin bool   `help:"Read the owner's password from standard input."`
+}
+
+func (c accountCreate) Run(ctx context.Context, globals *Globals) error {
+	owner := account.Owner{Email: c.Email, Operator: c.Operator}
+	if c.PasswordStdin {
+		typed, err := io.ReadAll(io.LimitReader(os.Stdin, passwordReadMax))
+		if err != nil {
+			return fmt.Errorf("read the password: %w", err)
+		}
+		if owner.Password = strings.TrimRight(string(typed), "\r\n"); owner.Password == "" {
+			return errors.New("--password-stdin found no password on standard input: pipe one in, or leave out the flag")
+		}
+	}
+	return globals.with(ctx, gateway.Open, func(g *gateway.Gateway) error {
+		created, err := g.Accounts.Create(ctx, owner)
+		if err != nil {
+			return err
+		}
+		return globals.print(created, fmt.Sprintf("Created account %s for %s.", created.ID, created.Name))
+	})
+}
+
+type adjustment struct {
+	Email     string      `arg:"" help:"The account's e-mail address."`
+	Amount    money.Money `arg:"" help:"Dollars, such as 10 or 0.25."`
+	Reference string      `placeholder:"R" help:"Your own name for this change, such as an invoice number. Repeating it moves nothing."`
+}
+
+type accountCredit struct {
+	Change adjustment `embed:""`
+}
+
+func (c accountCredit) Run(ctx context.Context, globals *Globals) error {
+	return c.Change.apply(ctx, globals, "Credited", (*account.Service).Credit)
+}
+
+type accountDebit struct {
+	Change adjustment `embed:""`
+}
+
+func (c accountDebit) Run(ctx context.Context, globals *Globals) error {
+	return c.Change.apply(ctx, globals, "Debited", (*account.Service).Debit)
+}
+
+type adjuster func(*account.Service, context.Context, string, money.Money, string) (account.Adjustment, error)
+
+func (a adjustment) apply(ctx context.Context, globals *Globals, verb string, adjust adjuster) error {
+	return globals.onAccount(ctx, a.Email, func(g *gateway.Gateway, owner account.Account) error {
+		done, err := adjust(g.Accounts, ctx, owner.ID, a.Amount, a.Reference)
+		if err != nil {
+			return err
+		}
+		text := fmt.Sprintf("%s %s.", verb, done.Amount)
+		if done.Repeated {
+			text = fmt.Sprintf("Reference %q was posted before, so nothing moved.", done.Reference)
+		}
+		return globals.print(done, fmt.Sprintf("%s The main balance of %s is %s.", text, owner.Name, done.MainBalance))
+	})
+}
+
+type accountShow struct {
+	Email string `arg:"" help:"The account's e-mail address."`
+}
+
+func (c accountShow) Run(ctx context.Context, globals *Globals) error {
+	return globals.onAccount(ctx, c.Email, func(g *gateway.Gateway, owner account.Account) error {
+		wallets, walletsErr := g.Accounts.Wallets(ctx, owner.ID)
+		keys, keysErr := g.Accounts.Keys(ctx, owner.ID)
+		if err := errors.Join(walletsErr, keysErr); err != nil {
+			return err
+		}
+		return globals.print(
+			map[string]any{"id": owner.ID, "name": owner.Name, "main_balance": owner.MainBalance, "wallets": wallets, "keys": keys},
+			fmt.Sprintf("%s (%s) has a main balance of %s.\n\n%s\n%s", owner.Name, owner.ID, owner.MainBalance, walletTable(wallets...), keyTable(keys...)))
+	})
+}
+
+func (g *Globals) onAccount(ctx context.Context, email string, work func(*gateway.Gateway, account.Account) error) error {
+	return g.administer(ctx, func(opened *gateway.Gateway) error {
+		owner, err := opened.Accounts.Find(ctx, email)
+		if err != nil {
+			return err
+		}
+		return work(opened, owner)
+	})
+}

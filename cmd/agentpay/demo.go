@@ -1,0 +1,79 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agentpay/agentpay/capabilities/webfetch"
+	"github.com/agentpay/agentpay/internal/client"
+	"github.com/agentpay/agentpay/internal/gateway/demo"
+)
+
+const tryNext = `
+Try it yourself, in another terminal:
+
+  export AGENTPAY_URL=%s AGENTPAY_KEY=%s
+  curl -s "$AGENTPAY_URL/agent/v1/invocations" -H "Authorization: Bearer $AGENTPAY_KEY" \
+    -H "Idempotency-Key: my-first-call" -H "Prefer: wait=30" -H "Content-Type: application/json" \
+    -d '{"endpoint": "web.fetch.v1", "input": {"url": "%s/rock-pools.html", "formats": ["markdown", "links"]}}'
+
+The gateway stays up until you press Ctrl-C.
+`
+
+type demoCommand struct{}
+
+func (demoCommand) Run(ctx context.Context, globals *Globals) error {
+	options, err := globals.options()
+	if err != nil {
+		return err
+	}
+	options.DataDir = globals.Data
+	running, err := demo.Start(ctx, options)
+	if err != nil {
+		return err
+	}
+	tour, err := running.Tour(ctx)
+	if err == nil {
+		err = globals.print(tour, narrate(running, tour))
+	}
+	if err == nil {
+		err = running.Server.Wait(ctx)
+	}
+	return errors.Join(err, stopGracefully(running.Close))
+}
+
+func narrate(running *demo.Demo, tour demo.Tour) string {
+	var page webfetch.Page
+	_ = json.Unmarshal(tour.Paid.Result, &page) // The tour has checked that this call succeeded.
+
+	var text strings.Builder
+	fmt.Fprintf(&text, "AgentPay is running at %s\n  database\t%s\n  queue\t%s\n  sample site\t%s\n",
+		tour.URL, running.Server.Database, running.Server.Redis, tour.SiteURL)
+	fmt.Fprintf(&text, "\n1. An agent with a $%s wallet buys %s for %s\n\n", demo.Funds.Decimal(), webfetch.ID, page.URL)
+	for line := range strings.Lines(page.Markdown) {
+		text.WriteString("   │ " + line)
+	}
+	fmt.Fprintf(&text, "\n\n   %s\n", billOf(tour.Paid))
+	fmt.Fprintf(&text, "\n2. It sends the same request again, and gets the same call with no second charge\n\n   %s\n", billOf(tour.Replayed))
+	fmt.Fprintf(&text, "\n3. It asks for a page that is not there, and gets its hold back\n\n   %s\n", billOf(tour.Failed))
+
+	text.WriteString("\nThe wallet's ledger\n\n   TYPE\tAMOUNT\tAVAILABLE\tHELD\tCAUSE\n")
+	for _, line := range slices.Backward(tour.Ledger) {
+		fmt.Fprintf(&text, "   %s\t%s\t%s\t%s\t%s\n", line.Type, line.Amount, line.AvailableAfter, line.HeldAfter, line.InvocationID+line.TransferID)
+	}
+	fmt.Fprintf(&text, "\n%s\n", verdictOf(tour.Audit))
+	fmt.Fprintf(&text, tryNext, tour.URL, tour.Key, tour.SiteURL)
+	return text.String()
+}
+
+func billOf(call client.Invocation) string {
+	status, bill := call.Status, call.Billing
+	if call.Error != nil {
+		status += " (" + call.Error.Code + ")"
+	}
+	return fmt.Sprintf("%s %s: reserved %s, charged %s, released %s", call.ID, status, bill.Reserved, bill.Charged, bill.Released)
+}

@@ -1,0 +1,33 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/agentpay/agentpay/internal/gateway"
+)
+
+type doctorCommand struct{}
+
+func (doctorCommand) Run(ctx context.Context, globals *Globals) error {
+	var findings []gateway.Finding
+	if options, err := globals.options(); err != nil {
+		findings = []gateway.Finding{{Check: "settings", Detail: err.Error()}}
+	} else {
+		findings = gateway.Doctor(ctx, options)
+	}
+	var text strings.Builder
+	healthy := true
+	for _, finding := range findings {
+		mark := "ok"
+		if !finding.OK {
+			mark, healthy = "FAIL", false
+		}
+		fmt.Fprintf(&text, "%s\t%s\t%s\n", mark, finding.Check, finding.Detail)
+	}
+	if err := globals.print(map[string]any{"ok": healthy, "findings": findings}, text.String()); err != nil || healthy {
+		return err
+	}
+	return errReported
+}

@@ -1,0 +1,55 @@
+// Command agentpay runs and administers a prepaid, pay-per-call gateway for AI agents.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+)
+
+// errReported ends a command with exit status 1 when its output has already said why.
+var errReported = errors.New("already reported")
+
+type commandLine struct {
+	Globals
+
+	Demo    demoCommand     `cmd:"" help:"Run a throwaway gateway, make paid calls on it and show the ledger."`
+	Serve   serveCommand    `cmd:"" help:"Run the gateway."`
+	Account accountCommands `cmd:"" help:"Create accounts and change their main balance."`
+	Wallet  walletCommands  `cmd:"" help:"Create, fund and freeze wallets."`
+	Key     keyCommands     `cmd:"" help:"Issue and control agent keys."`
+	Call    callCommand     `cmd:"" help:"Make a paid call, using AGENTPAY_URL and AGENTPAY_KEY."`
+	Refund  refundCommand   `cmd:"" help:"Return a call's charge to its wallet."`
+	Audit   auditCommand    `cmd:"" help:"Recompute the books. Exit 1 if anything is off."`
+	Doctor  doctorCommand   `cmd:"" help:"Check the settings, stores and providers, spending nothing."`
+}
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	if len(os.Args) == 1 {
+		os.Args = append(os.Args, "--help")
+	}
+	var line commandLine
+	command := kong.Parse(&line,
+		kong.Name("agentpay"),
+		kong.Description("A prepaid, pay-per-call gateway for AI agents. Begin with `agentpay demo`."),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.BindTo(ctx, (*context.Context)(nil)),
+	)
+	err := command.Run(&line.Globals)
+	if err == nil {
+		return 0
+	}
+	if !errors.Is(err, errReported) {
+		fmt.Fprintln(os.Stderr, "agentpay:", printable(err.Error()))
+	}
+	return 1
+}

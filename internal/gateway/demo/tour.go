@@ -1,0 +1,96 @@
+package demo
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/agentpay/agentpay/app/account"
+	"github.com/agentpay/agentpay/app/audit"
+	"github.com/agentpay/agentpay/capabilities/webfetch"
+	"github.com/agentpay/agentpay/internal/client"
+	"github.com/agentpay/agentpay/internal/ids"
+	"github.com/agentpay/agentpay/internal/refusal"
+	"github.com/agentpay/agentpay/ledger/money"
+)
+
+const email = "demo@example.com"
+
+// Funds is the play money in the demo's wallet.
+var Funds = money.MustParse("5")
+
+// Tour is what the demo did, through the same HTTP API that an agent uses.
+type Tour struct {
+	URL     string `json:"url"`
+	SiteURL string `json:"site_url"`
+	DataDir string `json:"data"`
+	Key     string `json:"key"`
+	// Paid is a fetch, Replayed the same request again, and Failed a fetch of a page that is not there.
+	Paid     client.Invocation   `json:"paid"`
+	Replayed client.Invocation   `json:"replayed"`
+	Failed   client.Invocation   `json:"failed"`
+	Ledger   []client.LedgerLine `json:"ledger"`
+	Audit    audit.Report        `json:"audit"`
+}
+
+// Tour funds a wallet, issues a key and spends with it.
+func (d *Demo) Tour(ctx context.Context) (tour Tour, err error) {
+	tour = Tour{URL: d.Server.URL, SiteURL: d.SiteURL, DataDir: d.DataDir}
+	if tour.Key, err = d.issueKey(ctx); err != nil {
+		return tour, err
+	}
+	agent, once := client.Client{URL: d.Server.LocalURL, Key: tour.Key}, ids.New("demo")
+	for _, stop := range []struct {
+		path, idempotencyKey string
+		call                 *client.Invocation
+	}{
+		{"/", once, &tour.Paid},
+		{"/", once, &tour.Replayed},
+		{"/no-such-page", ids.New("demo"), &tour.Failed},
+	} {
+		input, _ := json.Marshal(map[string]string{"url": d.SiteURL + stop.path}) // Strings always encode.
+		if *stop.call, err = agent.Invoke(ctx, stop.idempotencyKey, client.Request{Endpoint: webfetch.ID, Input: input}); err != nil {
+			return tour, fmt.Errorf("fetch %s: %w", stop.path, err)
+		}
+	}
+	if tour.Paid.Error != nil {
+		return tour, fmt.Errorf("fetch the sample page: %w", tour.Paid.Error)
+	}
+	if tour.Ledger, err = agent.Ledger(ctx); err != nil {
+		return tour, err
+	}
+	tour.Audit, err = d.Server.Audit(ctx)
+	return tour, err
+}
+
+func (d *Demo) issueKey(ctx context.Context) (secret string, err error) {
+	accounts := d.Server.Accounts
+	owner, err := d.owner(ctx)
+	if err != nil {
+		return "", err
+	}
+	if _, err := accounts.Credit(ctx, owner.ID, Funds, ""); err != nil {
+		return "", err
+	}
+	wallet, err := accounts.CreateWallet(ctx, owner.ID, "demo", Funds)
+	if err != nil {
+		return "", err
+	}
+	key, err := accounts.CreateKey(ctx, wallet.ID, "demo", account.Policy{})
+	return key.Secret, err
+}
+
+func (d *Demo) owner(ctx context.Context) (account.Account, error) {
+	owner, err := d.Server.Accounts.Find(ctx, email)
+	if !refusal.Is(err, refusal.NotFound) {
+		return owner, err
+	}
+	inUse, err := d.Server.Accounts.Any(ctx)
+	if err != nil {
+		return owner, err
+	}
+	if inUse {
+		return owner, fmt.Errorf("%s holds real accounts, and the demo makes play money: leave out --data", d.DataDir)
+	}
+	return d.Server.Accounts.Create(ctx, account.Owner{Email: email})
+}

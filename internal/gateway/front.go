@@ -1,0 +1,124 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/agentpay/agentpay/app/api"
+)
+
+const (
+	headerTimeMax  = 10 * time.Second
+	readTimeMax    = time.Minute
+	writeTimeMax   = 3 * time.Minute
+	idleTimeMax    = 2 * time.Minute
+	headerBytesMax = 64 << 10
+	readyTimeMax   = 2 * time.Second
+	// lastReplyTimeMax is how long a shutdown waits for replies that are already being written.
+	lastReplyTimeMax = 5 * time.Second
+)
+
+// front is the listening socket. It answers health checks from the first moment, and requests only between
+// open and refuseNew. The methods that stop it do nothing on a nil front.
+type front struct {
+	server *http.Server
+	behind atomic.Pointer[behind]
+}
+
+type behind struct {
+	ready  func(context.Context) error
+	routes http.Handler
+}
+
+func (s *Server) listen(ctx context.Context) error {
+	address := s.options.Settings.Listen.Value
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return fmt.Errorf("listen on %s (choose another address with --listen): %w", address, err)
+	}
+	bound := *listener.Addr().(*net.TCPAddr)
+	if bound.IP.IsUnspecified() {
+		bound.IP = net.IPv4(127, 0, 0, 1)
+	}
+	s.LocalURL = "http://" + bound.String()
+	s.URL = cmp.Or(strings.TrimRight(s.options.Settings.PublicURL.Value, "/"), s.LocalURL)
+
+	s.front = &front{}
+	s.front.server = &http.Server{
+		Handler: s.front, ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn), MaxHeaderBytes: headerBytesMax,
+		ReadHeaderTimeout: headerTimeMax, ReadTimeout: readTimeMax, WriteTimeout: writeTimeMax, IdleTimeout: idleTimeMax,
+	}
+	go func() { _ = s.front.server.Serve(listener) }() // It retries a failed accept, and returns only when closed.
+	s.onClose(s.front.server.Close)
+	return nil
+}
+
+func (s *Server) routes() http.Handler {
+	trust := []echo.TrustOption{echo.TrustLoopback(false), echo.TrustLinkLocal(false), echo.TrustPrivateNet(false)}
+	for _, proxy := range s.plan.proxies {
+		trust = append(trust, echo.TrustIPRange(proxy))
+	}
+	routes := echo.New()
+	routes.IPExtractor = echo.ExtractIPFromXFFHeader(trust...)
+	limits := s.options.Settings.Limits
+	api.Mount(routes, api.Config{
+		Accounts: s.Accounts, Invocations: s.Invocations, Catalog: s.plan.catalog, Log: s.log,
+		BodyBytes: limits.BodyBytes, LargeBodyBytes: limits.ChatBodyBytes, JSONDepth: limits.JSONDepth,
+	})
+	return routes
+}
+
+// open starts passing requests to routes, which is nil in a worker.
+func (f *front) open(ready func(context.Context) error, routes http.Handler) {
+	f.behind.Store(&behind{ready, routes})
+}
+
+func (f *front) refuseNew() {
+	if f != nil {
+		f.behind.Store(nil)
+		f.server.SetKeepAlivesEnabled(false)
+	}
+}
+
+func (f *front) finish(ctx context.Context) error {
+	if f == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, lastReplyTimeMax)
+	defer cancel()
+	if err := f.server.Shutdown(ctx); ctx.Err() == nil {
+		return err
+	}
+	return f.server.Close()
+}
+
+func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	switch behind := f.behind.Load(); {
+	case r.URL.Path == "/healthz":
+		_, _ = io.WriteString(w, "ok\n")
+	case behind == nil:
+		api.Unavailable(w, "the gateway is starting or stopping: send the same request again shortly")
+	case r.URL.Path == "/readyz":
+		ctx, cancel := context.WithTimeout(r.Context(), readyTimeMax)
+		defer cancel()
+		if behind.ready(ctx) != nil {
+			api.Unavailable(w, "PostgreSQL or Redis is not answering: run agentpay doctor")
+			return
+		}
+		_, _ = io.WriteString(w, "ready\n")
+	case behind.routes == nil:
+		http.Error(w, "this process is a worker, and serves only /healthz and /readyz", http.StatusNotFound)
+	default:
+		behind.routes.ServeHTTP(w, r)
+	}
+}

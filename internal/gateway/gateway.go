@@ -1,0 +1,136 @@
+// Package gateway is the one place where the parts are wired together. Commands, the demo and the tests all start here.
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+
+	"github.com/agentpay/agentpay/app/account"
+	"github.com/agentpay/agentpay/app/audit"
+	"github.com/agentpay/agentpay/app/invocation"
+	"github.com/agentpay/agentpay/capabilities"
+	"github.com/agentpay/agentpay/internal/config"
+	"github.com/agentpay/agentpay/internal/database"
+	"github.com/agentpay/agentpay/internal/egress"
+	"github.com/agentpay/agentpay/internal/embedded"
+)
+
+// Options are the settings, and what the command line adds to them.
+type Options struct {
+	Settings config.Settings
+	// DataDir holds the embedded stores.
+	DataDir string
+	// Offline confines the gateway to loopback.
+	Offline bool
+	// LogTo receives the log, and the notice of any download.
+	LogTo io.Writer
+
+	// Resolver and Decorate are for tests: one replaces DNS and the other wraps each capability.
+	Resolver egress.Resolver
+	Decorate func(capabilities.Capability) capabilities.Capability
+}
+
+// Gateway is the services on an open database. By itself it serves no request and runs no call.
+type Gateway struct {
+	Accounts    *account.Service
+	Invocations *invocation.Service
+	DB          *database.DB
+	// Database says which PostgreSQL is in use.
+	Database string
+
+	options  Options
+	plan     plan
+	log      *slog.Logger
+	postgres *embedded.Postgres
+	closers  []func() error
+}
+
+// Open gives a short command the services. It works whether or not a server runs on the same data.
+func Open(ctx context.Context, options Options) (*Gateway, error) {
+	g, err := newGateway(options)
+	if err != nil {
+		return nil, err
+	}
+	if err = g.openDatabase(ctx, embedded.BorrowPostgres); err == nil {
+		err = g.openServices(ctx, nil)
+	}
+	if err != nil {
+		return nil, errors.Join(err, g.Close())
+	}
+	return g, nil
+}
+
+// OpenExisting is Open for a command that makes no sense on a new database, where a mistyped --data would
+// otherwise give an empty one and a clean audit.
+func OpenExisting(ctx context.Context, options Options) (*Gateway, error) {
+	if !options.Settings.DatabaseURL.IsSet() && !embedded.HasDatabase(options.DataDir) {
+		return nil, fmt.Errorf("there is no database in %s: name the gateway's folder with --data or its settings with --config, "+
+			"or begin with `agentpay account create EMAIL`", options.DataDir)
+	}
+	return Open(ctx, options)
+}
+
+func newGateway(options Options) (*Gateway, error) {
+	plan, err := newPlan(options)
+	if err != nil {
+		return nil, err
+	}
+	log := slog.New(slog.NewTextHandler(options.LogTo, &slog.HandlerOptions{Level: plan.logLevel}))
+	return &Gateway{options: options, plan: plan, log: log}, nil
+}
+
+func (g *Gateway) openDatabase(ctx context.Context, embed func(context.Context, embedded.Options) (*embedded.Postgres, error)) (err error) {
+	url := g.options.Settings.DatabaseURL.Value
+	g.Database = "PostgreSQL at database_url"
+	if url == "" {
+		g.postgres, err = embed(ctx, embedded.Options{
+			Dir: g.options.DataDir, Offline: g.options.Offline, Announce: func(message string) { g.log.Warn(message) },
+		})
+		if err != nil {
+			return err
+		}
+		g.onClose(g.postgres.Close)
+		url, g.Database = g.postgres.URL, g.postgres.Description
+	}
+	if g.DB, err = database.Open(ctx, url); err != nil {
+		return err
+	}
+	g.onClose(g.DB.Close)
+	return nil
+}
+
+func (g *Gateway) openServices(ctx context.Context, signals invocation.Signals) (err error) {
+	g.Accounts = account.New(g.DB, g.plan.catalog.IDs())
+	g.Invocations, err = invocation.New(ctx, invocation.Config{
+		DB: g.DB, Catalog: g.plan.catalog, Signals: signals, Limits: g.plan.limits, Capacity: g.plan.providers.capacity, Log: g.log,
+	})
+	return err
+}
+
+// RevokeKey ends a key and releases its queued calls.
+func (g *Gateway) RevokeKey(ctx context.Context, id string) (account.Key, error) {
+	key, err := g.Accounts.RevokeKey(ctx, id)
+	if err != nil {
+		return key, err
+	}
+	return key, g.Invocations.ReleaseRevoked(ctx, id)
+}
+
+// Audit recomputes the books.
+func (g *Gateway) Audit(ctx context.Context) (audit.Report, error) { return audit.Run(ctx, g.DB) }
+
+// Close releases everything in the reverse of the order it was opened, so the embedded stores stop last.
+func (g *Gateway) Close() error {
+	var failures []error
+	for _, closer := range slices.Backward(g.closers) {
+		failures = append(failures, closer())
+	}
+	g.closers = nil
+	return errors.Join(failures...)
+}
+
+func (g *Gateway) onClose(closer func() error) { g.closers = append(g.closers, closer) }

@@ -1,0 +1,184 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/agentpay/agentpay/app/invocation"
+	"github.com/agentpay/agentpay/internal/embedded"
+	"github.com/agentpay/agentpay/internal/queue"
+)
+
+// spareWorkers handle the tasks that find their provider full. With one worker for every provider slot besides,
+// a slow provider can never take a worker that another needs.
+const spareWorkers = 256
+
+// Role is the part of the work that a process does.
+type Role string
+
+// The roles. Only RoleAll can use the embedded stores.
+const (
+	RoleAll    Role = "all"
+	RoleAPI    Role = "api"
+	RoleWorker Role = "worker"
+	// RoleSilentWorker is a worker that does not listen even for health checks.
+	RoleSilentWorker Role = "silent-worker"
+)
+
+// Server is a running gateway.
+type Server struct {
+	*Gateway
+	// URL is where callers reach it, and LocalURL where this machine does. They are empty if it does not listen.
+	URL, LocalURL string
+	// Redis says which Redis is in use.
+	Redis   string
+	Sweeper *invocation.Sweeper
+
+	front   *front
+	redis   *embedded.Redis
+	queue   *queue.Queue
+	worker  *invocation.Worker
+	workers *queue.Workers
+}
+
+// Start returns once the server can take calls. Ctx bounds only the start.
+func Start(ctx context.Context, options Options, role Role) (*Server, error) {
+	if settings := options.Settings; role != RoleAll && (!settings.DatabaseURL.IsSet() || !settings.RedisURL.IsSet()) {
+		return nil, errors.New("--role api and --role worker share their stores with other processes: set database_url and redis_url")
+	}
+	g, err := newGateway(options)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{Gateway: g}
+	if err := s.start(ctx, role); err != nil {
+		return nil, errors.Join(err, g.Close())
+	}
+	return s, nil
+}
+
+func (s *Server) start(ctx context.Context, role Role) error {
+	// Listening comes first, so that a taken port is reported before any store is started.
+	if role != RoleSilentWorker {
+		if err := s.listen(ctx); err != nil {
+			return err
+		}
+	}
+	if err := s.openDatabase(ctx, embedded.OwnPostgres); err != nil {
+		return err
+	}
+	if err := s.openQueue(ctx); err != nil {
+		return err
+	}
+	if err := s.openServices(ctx, s.queue); err != nil {
+		return err
+	}
+	if role != RoleAPI {
+		s.worker = s.Invocations.NewWorker()
+	}
+	if err := s.startSweeper(ctx); err != nil {
+		return err
+	}
+	if err := s.startWorkers(); err != nil {
+		return err
+	}
+	if role == RoleAll || role == RoleAPI {
+		stop := s.queue.Listen(context.WithoutCancel(ctx), s.Invocations.Hear)
+		s.onClose(func() error { stop(); return nil })
+		s.front.open(s.ready, s.routes())
+	} else if s.front != nil {
+		s.front.open(s.ready, nil)
+	}
+	return nil
+}
+
+func (s *Server) openQueue(ctx context.Context) (err error) {
+	url := s.options.Settings.RedisURL.Value
+	s.Redis = "Redis at redis_url"
+	if url == "" {
+		if s.redis, err = embedded.StartRedis(ctx, s.options.DataDir); err != nil {
+			return err
+		}
+		s.onClose(s.redis.Close)
+		url, s.Redis = s.redis.URL, s.redis.Description
+	}
+	if s.queue, err = s.connectQueue(ctx, url); err == nil {
+		s.onClose(s.queue.Close)
+	}
+	return err
+}
+
+func (g *Gateway) connectQueue(ctx context.Context, url string) (*queue.Queue, error) {
+	installation, err := g.DB.InstallationID(ctx)
+	if err != nil {
+		return nil, err
+	}
+	connected, err := queue.Open(url, installation, g.log)
+	if err != nil {
+		return nil, err
+	}
+	if err := connected.Ping(ctx); err != nil {
+		return nil, errors.Join(err, connected.Close())
+	}
+	return connected, nil
+}
+
+func (s *Server) startSweeper(ctx context.Context) (err error) {
+	if s.Sweeper, err = s.Invocations.NewSweeper(ctx, s.worker); err != nil {
+		return err
+	}
+	sweeping, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var running sync.WaitGroup
+	running.Go(func() { s.Sweeper.Run(sweeping) })
+	s.onClose(func() error { stop(); running.Wait(); return nil })
+	return nil
+}
+
+func (s *Server) startWorkers() (err error) {
+	if s.worker == nil {
+		return nil
+	}
+	concurrency := spareWorkers
+	for _, slots := range s.plan.providers.capacity {
+		concurrency += slots
+	}
+	if s.workers, err = s.queue.StartWorkers(concurrency, s.worker.Handle); err == nil {
+		s.onClose(s.workers.Close)
+	}
+	return err
+}
+
+func (s *Server) ready(ctx context.Context) error {
+	if _, err := s.DB.Now(ctx); err != nil {
+		return err
+	}
+	return s.queue.Ping(ctx)
+}
+
+// Wait returns nil when ctx ends, or an error as soon as the server can no longer work.
+func (s *Server) Wait(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-s.postgres.Exited():
+		return errors.New("the embedded PostgreSQL stopped: see postgres.log in the data folder, then start again")
+	case <-s.redis.Exited():
+		return errors.New("the embedded Redis stopped: see redis/redis.log in the data folder, then start again")
+	}
+}
+
+// Shutdown takes no more work, gives running calls the grace in the settings or until ctx ends, answers the
+// requests that wait for them, and stops the stores. Queued calls stay in the database for the next worker.
+func (s *Server) Shutdown(ctx context.Context) error {
+	grace, cancel := context.WithTimeout(ctx, time.Duration(s.options.Settings.ShutdownGraceSec)*time.Second)
+	defer cancel()
+	s.front.refuseNew()
+	if s.worker != nil {
+		s.workers.StopTaking()
+		s.worker.Drain(grace)
+	}
+	s.Invocations.StopWaiting()
+	return errors.Join(s.front.finish(context.WithoutCancel(ctx)), s.Close())
+}
