@@ -33,7 +33,7 @@ func (s *Service) Invoke(ctx context.Context, request Request, wait time.Duratio
 	ended, stop := s.watchers.watch(asked.id)
 	defer stop()
 
-	// A caller that hangs up must not leave its call held and never woken.
+	// A caller that hangs up must not leave a staged input behind.
 	call, err := s.admit(context.WithoutCancel(ctx), asked)
 	if err != nil {
 		return Invocation{}, false, err
@@ -60,11 +60,8 @@ func (s *Service) admit(ctx context.Context, asked admission) (*store.Call, erro
 		decide: func(b *batch) (*store.Call, error) { return s.decideAdmission(b, asked, b.Earlier(request)) },
 	}
 	call, err := s.do(admitting)
-	switch {
-	case err == nil && call.ID == asked.id:
-		s.enqueue(ctx, call.Ref())
-	case err == nil || admitting.refused != nil:
-		// After any other error the call may exist, and then it needs its input.
+	// After an error that is no refusal the call may exist, and then it needs its input.
+	if err == nil && call.ID != asked.id || admitting.refused != nil {
 		asked.input.Unstage(ctx, s.config.DB)
 	}
 	return call, err
@@ -72,6 +69,7 @@ func (s *Service) admit(ctx context.Context, asked admission) (*store.Call, erro
 
 func (s *Service) decideAdmission(b *batch, asked admission, earlier *store.Call) (*store.Call, error) {
 	if earlier != nil && earlier.ID == asked.id {
+		b.queued = append(b.queued, earlier.Ref())
 		return earlier, nil
 	}
 	if err := b.Key(asked.Caller.KeyID).Accepts(asked.Caller); err != nil {
@@ -102,6 +100,7 @@ func (s *Service) decideAdmission(b *batch, asked admission, earlier *store.Call
 	b.Usage(call.AccountID).Open(call)
 	b.Attach(asked.input)
 	b.Insert(call)
+	b.queued = append(b.queued, call.Ref())
 	return call, nil
 }
 

@@ -2,11 +2,16 @@ package invocation
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/agentpay/agentpay/app/invocation/internal/store"
 	"github.com/agentpay/agentpay/internal/ids"
 )
+
+// taskCallsMax is how many of the calls that one commit queued may share a task. A task costs three round trips
+// to Redis, which at one call each was a quarter of all the work.
+const taskCallsMax = 32
 
 // signal passes on what a committed batch changed. Redis is told from another goroutine,
 // so that a slow Redis never delays the next commit.
@@ -16,32 +21,41 @@ func (s *Service) signal(b *batch) {
 		finished[i] = call.ID
 		s.watchers.wake(call.ID, call)
 	}
-	due := append(b.Due(s.capacity), b.requeued...)
+	due := append(b.Due(s.capacity), b.queued...)
 	if s.config.Signals == nil || len(due)+len(finished) == 0 {
 		return
 	}
 	go func() {
 		ctx := context.Background()
-		s.enqueue(ctx, due...)
+		s.enqueue(ctx, due)
 		if len(finished) > 0 {
 			s.warnOfRedis(s.config.Signals.Announce(ctx, finished))
 		}
 	}()
 }
 
-// enqueue wakes a worker for each call. It gives up at the first failure: the sweep will find the rest.
-func (s *Service) enqueue(ctx context.Context, calls ...store.Ref) {
-	for _, call := range calls {
-		if err := s.config.Signals.Enqueue(ctx, call.ID+" "+call.AccountID); err != nil {
+// enqueue wakes workers for the calls. It gives up at the first failure: the sweep will find the rest.
+func (s *Service) enqueue(ctx context.Context, calls []store.Ref) {
+	for together := range slices.Chunk(calls, taskCallsMax) {
+		var task strings.Builder
+		for _, call := range together {
+			task.WriteString(call.ID + " " + call.AccountID + "\n")
+		}
+		if err := s.config.Signals.Enqueue(ctx, task.String()); err != nil {
 			s.warnOfRedis(err)
 			return
 		}
 	}
 }
 
-func parseTask(task string) (ref store.Ref, valid bool) {
-	ref.ID, ref.AccountID, _ = strings.Cut(task, " ")
-	return ref, ids.Valid("inv", ref.ID) && ids.Valid("acc", ref.AccountID)
+func parseTask(task string) (calls []store.Ref) {
+	for line := range strings.Lines(task) {
+		id, accountID, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if ids.Valid("inv", id) && ids.Valid("acc", accountID) && len(calls) < taskCallsMax {
+			calls = append(calls, store.Ref{ID: id, AccountID: accountID})
+		}
+	}
+	return calls
 }
 
 func (s *Service) warnOfRedis(err error) {

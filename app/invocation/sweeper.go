@@ -106,7 +106,7 @@ func (s *Sweeper) sweep(ctx context.Context) error {
 		for i, stray := range strays.Unwoken {
 			unwoken[i] = stray.Ref
 		}
-		s.service.enqueue(ctx, unwoken...)
+		s.service.enqueue(ctx, unwoken)
 	}
 	if steady && s.steadyBeats.Load() >= beatsBeforeTake {
 		err = s.service.each(strays.Abandoned, takeOver)

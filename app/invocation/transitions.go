@@ -58,7 +58,7 @@ func (b *batch) requeue(call *store.Call, provider string) {
 	call.Status, call.Provider, call.Owner, call.Attempt = Authorized, provider, "", ""
 	call.QueuedAt, call.DeadlineAt = b.Now(), call.CreatedAt.Add(queueWaitMax)
 	b.Update(call)
-	b.requeued = append(b.requeued, call.Ref())
+	b.queued = append(b.queued, call.Ref())
 }
 
 // interrupt handles a running call whose outcome will never be known. One that an upstream may have billed

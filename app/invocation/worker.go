@@ -43,14 +43,20 @@ func (s *Service) NewWorker() *Worker {
 	return w
 }
 
-// Handle starts, runs and finishes the call that a task names. A task may come twice, late or never.
+// Handle runs the calls that a task names, side by side. A task may come twice, late or never.
 func (w *Worker) Handle(task string) {
-	ref, valid := parseTask(task)
-	if !valid || !w.enter() {
+	if !w.enter() {
 		return
 	}
 	defer w.handling.Done()
+	var calls sync.WaitGroup
+	for _, ref := range parseTask(task) {
+		calls.Go(func() { w.run(ref) })
+	}
+	calls.Wait()
+}
 
+func (w *Worker) run(ref store.Ref) {
 	attempt := ids.New("att")
 	call := w.start(ref, attempt)
 	if call == nil || call.Status != Running || call.Attempt != attempt {
