@@ -15,7 +15,7 @@ type Book struct {
 	now      time.Time
 	mains    map[string]*money.Money
 	wallets  map[string]*Wallet
-	postings []Posting
+	postings []*Posting
 }
 
 // Now is the database's time when the accounts were locked.
@@ -134,7 +134,7 @@ func (b *Book) post(posting Posting) error {
 		wallet.Lines++
 		posting.Line, posting.AvailableAfter, posting.HeldAfter = wallet.Lines, new(wallet.Available), new(wallet.Held)
 	}
-	b.postings = append(b.postings, posting)
+	b.postings = append(b.postings, &posting)
 	return nil
 }
 

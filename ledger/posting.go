@@ -52,21 +52,21 @@ var directions = map[Type]struct{ debit, credit Balance }{
 
 // Posting moves a positive amount out of the Debit balance and into the Credit one, so it cannot be unbalanced.
 type Posting struct {
-	ID        int64       `json:"id,omitzero"`
-	Reference string      `json:"reference"`
-	Leg       int         `json:"leg"`
-	Type      Type        `json:"type"`
-	Debit     Balance     `json:"debit"`
-	Credit    Balance     `json:"credit"`
-	Amount    money.Money `json:"amount"`
-	AccountID string      `json:"account_id"`
-	CreatedAt time.Time   `json:"created_at"`
+	ID        int64
+	Reference string
+	Leg       int
+	Type      Type
+	Debit     Balance
+	Credit    Balance
+	Amount    money.Money
+	AccountID string
+	CreatedAt time.Time
 
 	// These are set when the posting touches a wallet.
-	WalletID       string       `json:"wallet_id,omitzero"`
-	Line           int64        `json:"line,omitzero"`
-	AvailableAfter *money.Money `json:"available_after,omitempty"`
-	HeldAfter      *money.Money `json:"held_after,omitempty"`
+	WalletID       string `gorm:"default:null"`
+	Line           int64  `gorm:"default:null"`
+	AvailableAfter *money.Money
+	HeldAfter      *money.Money
 }
 
 // Wallet is money set aside for agents. Available can be spent; Held is reserved by work in progress.

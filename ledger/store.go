@@ -15,9 +15,16 @@ import (
 // Locking in id order keeps two transactions that want the same accounts from deadlocking.
 const lockAccounts = `SELECT id, main_balance FROM accounts WHERE id = ANY($1::text[]) ORDER BY id FOR NO KEY UPDATE`
 
+var (
+	insertPostings = database.BulkInsert[Posting]("postings",
+		"reference, leg, type, debit, credit, amount, account_id, wallet_id, line, available_after, held_after, created_at", "")
+	updateWallets = database.BulkUpdate[Wallet]("wallets", "id", "available, held, lines")
+	updateMains   = database.BulkUpdate[mainBalance]("accounts", "id", "main_balance")
+)
+
 type mainBalance struct {
-	ID          string      `json:"id"`
-	MainBalance money.Money `json:"main_balance"`
+	ID          string
+	MainBalance money.Money
 }
 
 // Lock queues the locking of accounts, waiting for any that are taken. The book is ready after the next flush.
@@ -49,27 +56,18 @@ func (b *Book) Open(tx *database.Tx, walletIDs ...string) {
 
 // Write queues the book's postings and the balances that they changed.
 func (b *Book) Write(tx *database.Tx) {
-	wallets, mains := map[string]*Wallet{}, map[string]mainBalance{}
+	wallets, mains := map[string]*Wallet{}, map[string]*mainBalance{}
 	for _, posting := range b.postings {
 		if posting.WalletID != "" {
 			wallets[posting.WalletID] = b.wallets[posting.WalletID]
 		}
 		if posting.Debit == main || posting.Credit == main {
-			mains[posting.AccountID] = mainBalance{posting.AccountID, b.Main(posting.AccountID)}
+			mains[posting.AccountID] = &mainBalance{posting.AccountID, b.Main(posting.AccountID)}
 		}
 	}
-	database.QueueRows(tx, `
-		INSERT INTO postings (reference, leg, type, debit, credit, amount, account_id, wallet_id, line,
-			available_after, held_after, created_at)
-		SELECT reference, leg, type, debit, credit, amount, account_id, wallet_id, line,
-			available_after, held_after, created_at
-		FROM json_populate_recordset(NULL::postings, $1)`, b.postings)
-	database.QueueRows(tx, `
-		UPDATE wallets SET available = new.available, held = new.held, lines = new.lines
-		FROM json_populate_recordset(NULL::wallets, $1) new WHERE wallets.id = new.id`, slices.Collect(maps.Values(wallets)))
-	database.QueueRows(tx, `
-		UPDATE accounts SET main_balance = new.main_balance
-		FROM json_populate_recordset(NULL::accounts, $1) new WHERE accounts.id = new.id`, slices.Collect(maps.Values(mains)))
+	insertPostings.Queue(tx, b.postings)
+	updateWallets.Queue(tx, slices.Collect(maps.Values(wallets)))
+	updateMains.Queue(tx, slices.Collect(maps.Values(mains)))
 	b.postings = nil
 }
 

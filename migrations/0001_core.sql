@@ -3,6 +3,15 @@
 -- Ids sort by bytes on every server, so that lock order and time order do not depend on a locale.
 CREATE DOMAIN identifier AS text COLLATE "C";
 
+-- Rules on one column are domains: PostgreSQL keeps those compiled, while it parses a table's for every statement.
+CREATE DOMAIN dollars AS numeric(20,6) CHECK (VALUE >= 0);
+CREATE DOMAIN tally AS bigint CHECK (VALUE >= 0);
+CREATE DOMAIN call_source AS text CHECK (VALUE IN ('wallet', 'x402', 'free_tier'));
+CREATE DOMAIN call_mode AS text CHECK (VALUE IN ('queued', 'attached'));
+CREATE DOMAIN call_status AS text
+    CHECK (VALUE IN ('authorized', 'running', 'succeeded', 'failed', 'timed_out', 'unknown', 'manual_review'));
+CREATE DOMAIN bill_status AS text CHECK (VALUE IN ('authorized', 'settled', 'released'));
+
 CREATE TABLE installation (
     only_row    boolean PRIMARY KEY DEFAULT true CHECK (only_row),
     -- Names this database's queue, so that two gateways can share a Redis.
@@ -13,8 +22,12 @@ CREATE TABLE installation (
 INSERT INTO installation DEFAULT VALUES;
 
 -- The one clock that days and deadlines follow.
-CREATE FUNCTION agentpay_now() RETURNS timestamptz LANGUAGE sql STABLE
-    AS 'SELECT clock_timestamp() + clock_shift FROM installation';
+-- +goose StatementBegin
+CREATE FUNCTION agentpay_now() RETURNS timestamptz LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (SELECT clock_timestamp() + clock_shift FROM installation WHERE only_row);
+END $$;
+-- +goose StatementEnd
 
 CREATE TABLE users (
     id            identifier PRIMARY KEY,
@@ -28,14 +41,14 @@ CREATE TABLE users (
 CREATE TABLE accounts (
     id               identifier PRIMARY KEY,
     name             text NOT NULL UNIQUE,
-    main_balance     numeric(20,6) NOT NULL DEFAULT 0 CHECK (main_balance >= 0),
+    main_balance     dollars NOT NULL DEFAULT 0,
     -- Counters behind the account-wide limits on calls.
-    open_calls       integer NOT NULL DEFAULT 0 CHECK (open_calls >= 0),
-    open_input_bytes bigint NOT NULL DEFAULT 0 CHECK (open_input_bytes >= 0),
+    open_calls       tally NOT NULL DEFAULT 0,
+    open_input_bytes tally NOT NULL DEFAULT 0,
     uncharged_minute timestamptz NOT NULL DEFAULT 'epoch',
     uncharged_calls  integer NOT NULL DEFAULT 0,
     loss_day         timestamptz NOT NULL DEFAULT 'epoch',
-    loss             numeric(20,6) NOT NULL DEFAULT 0,
+    loss             dollars NOT NULL DEFAULT 0,
     created_at       timestamptz NOT NULL DEFAULT agentpay_now()
 ) WITH (fillfactor = 50);
 
@@ -51,14 +64,16 @@ CREATE TABLE wallets (
     account_id identifier NOT NULL REFERENCES accounts,
     name       text NOT NULL,
     frozen     boolean NOT NULL DEFAULT false,
-    available  numeric(20,6) NOT NULL DEFAULT 0 CHECK (available >= 0),
-    held       numeric(20,6) NOT NULL DEFAULT 0 CHECK (held >= 0),
+    available  dollars NOT NULL DEFAULT 0,
+    held       dollars NOT NULL DEFAULT 0,
     -- How many postings name this wallet. They are numbered without gaps, so any page of them is one index range.
     lines      bigint NOT NULL DEFAULT 0,
     created_at timestamptz NOT NULL DEFAULT agentpay_now(),
     UNIQUE (account_id, id)
 ) WITH (fillfactor = 50);
 
+-- Postings and invocations have no foreign keys, whose checks were a tenth of a call's cost. Nothing that they
+-- name is ever deleted, and the audit looks for orphans.
 CREATE TABLE postings (
     id              bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     -- What caused the posting, and its place among that cause's postings. A hold is leg 0 and its closing
@@ -68,16 +83,15 @@ CREATE TABLE postings (
     type            text NOT NULL,
     debit           text NOT NULL,
     credit          text NOT NULL,
-    amount          numeric(20,6) NOT NULL CHECK (amount > 0),
+    amount          dollars NOT NULL CHECK (amount > 0),
     account_id      identifier NOT NULL,
     wallet_id       identifier,
     line            bigint,
-    available_after numeric(20,6),
-    held_after      numeric(20,6),
+    available_after dollars,
+    held_after      dollars,
     created_at      timestamptz NOT NULL,
     CONSTRAINT postings_once UNIQUE (reference, leg),
     UNIQUE (wallet_id, line),
-    FOREIGN KEY (account_id, wallet_id) REFERENCES wallets (account_id, id),
     CONSTRAINT postings_direction CHECK (type || ' ' || debit || ' ' || credit IN (
         'account_credit grants main',
         'account_debit main grants',
@@ -112,8 +126,8 @@ CREATE TABLE agent_keys (
     status       text NOT NULL CHECK (status IN ('active', 'paused', 'revoked')),
     -- NULL means every capability, and no limit.
     capabilities jsonb,
-    daily_limit  numeric(20,6) CHECK (daily_limit >= 0),
-    max_charge   numeric(20,6) CHECK (max_charge >= 0),
+    daily_limit  dollars,
+    max_charge   dollars,
     created_at   timestamptz NOT NULL DEFAULT agentpay_now(),
     FOREIGN KEY (account_id, wallet_id) REFERENCES wallets (account_id, id)
 );
@@ -123,18 +137,18 @@ CREATE INDEX agent_keys_by_account ON agent_keys (account_id);
 CREATE TABLE key_spend (
     key_id identifier NOT NULL REFERENCES agent_keys,
     period identifier NOT NULL,
-    amount numeric(20,6) NOT NULL CHECK (amount >= 0),
+    amount dollars NOT NULL,
     PRIMARY KEY (key_id, period)
 ) WITH (fillfactor = 50);
 
 -- The row is the job: Redis only wakes a worker to look at it.
 CREATE TABLE invocations (
     id              identifier PRIMARY KEY,
-    source          text NOT NULL CHECK (source IN ('wallet', 'x402', 'free_tier')),
-    mode            text NOT NULL CHECK (mode IN ('queued', 'attached')),
+    source          call_source NOT NULL,
+    mode            call_mode NOT NULL,
     -- A call from a keyless door has none of these three.
     account_id      identifier,
-    key_id          identifier REFERENCES agent_keys,
+    key_id          identifier,
     wallet_id       identifier,
     scope           identifier NOT NULL,
     idempotency_key identifier NOT NULL,
@@ -147,12 +161,11 @@ CREATE TABLE invocations (
     terms           json NOT NULL,
     timeout_sec     integer NOT NULL,
     repeatable      boolean NOT NULL,
-    max_charge      numeric(20,6),
-    reserved        numeric(20,6) NOT NULL CHECK (reserved >= 0),
+    max_charge      dollars,
+    reserved        dollars NOT NULL,
     created_at      timestamptz NOT NULL,
 
-    status          text NOT NULL CHECK (status IN
-        ('authorized', 'running', 'succeeded', 'failed', 'timed_out', 'unknown', 'manual_review')),
+    status          call_status NOT NULL,
     waiting         boolean NOT NULL,
     provider        identifier NOT NULL,
     fallbacks       json,
@@ -165,12 +178,12 @@ CREATE TABLE invocations (
     deadline_at     timestamptz NOT NULL,
     finished_at     timestamptz,
 
-    billing         text NOT NULL CHECK (billing IN ('authorized', 'settled', 'released')),
-    charged         numeric(20,6) NOT NULL CHECK (charged >= 0),
-    refunded        numeric(20,6) NOT NULL,
+    billing         bill_status NOT NULL,
+    charged         dollars NOT NULL,
+    refunded        dollars NOT NULL,
     -- The part of the price that limits or funds kept us from charging.
-    loss            numeric(20,6) NOT NULL CHECK (loss >= 0),
-    upstream_cost   numeric(20,6),
+    loss            dollars NOT NULL,
+    upstream_cost   dollars,
     units           json,
     result_id       identifier NOT NULL,
     error_code      text NOT NULL,
@@ -178,15 +191,14 @@ CREATE TABLE invocations (
 
     UNIQUE (scope, idempotency_key),
     CONSTRAINT invocations_payer CHECK (source <> 'wallet' OR num_nonnulls(account_id, key_id, wallet_id) = 3),
-    CONSTRAINT invocations_max_charge CHECK (reserved <= max_charge AND charged <= max_charge),
-    CONSTRAINT invocations_refund CHECK (refunded BETWEEN 0 AND charged)
+    CONSTRAINT invocations_amounts CHECK (reserved <= max_charge AND charged <= max_charge AND refunded <= charged)
 ) WITH (fillfactor = 80);
 CREATE INDEX invocations_by_key ON invocations (key_id, id);
 -- No index names status, so that starting a call updates no index.
 CREATE INDEX invocations_open ON invocations (created_at) WHERE finished_at IS NULL;
 CREATE INDEX invocations_waiting ON invocations (provider, id) WHERE waiting;
 
-CREATE TRIGGER invocations_end_once BEFORE UPDATE ON invocations FOR EACH ROW
+CREATE TRIGGER invocations_end_once AFTER UPDATE ON invocations FOR EACH ROW
     WHEN (OLD.billing <> 'authorized' AND (NEW.billing <> OLD.billing OR NEW.charged <> OLD.charged))
     EXECUTE FUNCTION refuse_change('the bill of a call is closed once');
 
@@ -200,7 +212,7 @@ CREATE TABLE payloads (
 -- Calls now running on each provider, across all workers.
 CREATE TABLE provider_slots (
     provider identifier PRIMARY KEY,
-    running  integer NOT NULL DEFAULT 0 CHECK (running >= 0)
+    running  tally NOT NULL DEFAULT 0
 ) WITH (fillfactor = 10);
 
 CREATE TABLE heartbeats (

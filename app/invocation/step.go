@@ -31,7 +31,7 @@ func (s *step) Bytes() int   { return s.bytes }
 // batch is the state that steps decide on, and what to signal once their decisions are on disk.
 type batch struct {
 	*store.Batch
-	queued []store.Ref
+	queued   []store.Ref
 	finished []*store.Call
 }
 

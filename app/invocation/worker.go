@@ -25,6 +25,7 @@ const (
 type Worker struct {
 	service *Service
 	id      string
+	runners runners
 
 	// executing ends when a shutdown's grace is over, and recording a little after that.
 	executing, recording         context.Context
@@ -37,7 +38,7 @@ type Worker struct {
 
 // NewWorker returns a worker for the service's calls.
 func (s *Service) NewWorker() *Worker {
-	w := &Worker{service: s, id: ids.New("prc")}
+	w := &Worker{service: s, id: ids.New("prc"), runners: make(runners)}
 	w.executing, w.stopExecuting = context.WithCancel(context.Background())
 	w.recording, w.stopRecording = context.WithCancel(context.Background())
 	return w
@@ -51,7 +52,11 @@ func (w *Worker) Handle(task string) {
 	defer w.handling.Done()
 	var calls sync.WaitGroup
 	for _, ref := range parseTask(task) {
-		calls.Go(func() { w.run(ref) })
+		calls.Add(1)
+		w.runners.run(func() {
+			defer calls.Done()
+			w.run(ref)
+		})
 	}
 	calls.Wait()
 }

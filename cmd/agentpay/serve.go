@@ -6,14 +6,11 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime"
 	"syscall"
 
 	"github.com/agentpay/agentpay/internal/config"
 	"github.com/agentpay/agentpay/internal/gateway"
 )
-
-const heapBallastBytes = 48 << 20
 
 const firstSteps = `
 There are no accounts yet. In another terminal, make one, fund a wallet and issue a key:
@@ -46,11 +43,7 @@ func (c serveCommand) Run(ctx context.Context, globals *Globals) error {
 		// Workers share the API's settings file, and must not take its port.
 		role = gateway.RoleSilentWorker
 	}
-	// A gateway's live heap is a few megabytes, so the collector would run many times a second. This block is
-	// never touched and so takes no memory, but it counts towards the heap's size.
-	ballast := make([]byte, heapBallastBytes)
-	defer runtime.KeepAlive(ballast)
-
+	gateway.TuneRuntime()
 	server, err := gateway.Start(ctx, options, role)
 	if err != nil {
 		return err

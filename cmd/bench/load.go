@@ -1,13 +1,14 @@
 package main
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -16,7 +17,9 @@ import (
 )
 
 const (
-	chatRequest = `{"endpoint":"llm.chat.v1","input":{"model":"instant","messages":[{"role":"user","content":"Say hello"}],"max_tokens":64}}`
+	chatRequest   = `{"endpoint":"llm.chat.v1","input":{"model":"instant","messages":[{"role":"user","content":"Say hello"}],"max_tokens":64}}`
+	requestFormat = "POST /agent/v1/invocations HTTP/1.1\r\nHost: bench\r\nAuthorization: Bearer %s\r\nIdempotency-Key: %d\r\n" +
+		"Prefer: wait=30\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s"
 	callTimeMax = time.Minute
 )
 
@@ -33,8 +36,6 @@ func (r result) percentile(rank int) (milliseconds float64) {
 
 // load keeps each client in one call after another, taking the keys in turn. Any call that is not paid for ends it.
 func (b benchmark) load(ctx context.Context, url string, keys []string) (result, error) {
-	client := &http.Client{Timeout: callTimeMax, Transport: &http.Transport{MaxIdleConnsPerHost: b.Clients}}
-	defer client.CloseIdleConnections()
 	from := time.Now().Add(b.Warmup)
 	until := from.Add(b.Duration)
 
@@ -43,9 +44,15 @@ func (b benchmark) load(ctx context.Context, url string, keys []string) (result,
 	clients, ctx := errgroup.WithContext(ctx)
 	for i := range b.Clients {
 		clients.Go(func() error {
-			for began := time.Now(); began.Before(until); began = time.Now() {
+			socket, err := new(net.Dialer).DialContext(ctx, "tcp", strings.TrimPrefix(url, "http://"))
+			if err != nil {
+				return err
+			}
+			defer func() { _ = socket.Close() }()
+			client := connection{socket, bufio.NewReader(socket)}
+			for began := time.Now(); began.Before(until) && ctx.Err() == nil; began = time.Now() {
 				number := calls.Add(1)
-				if err := buy(ctx, client, url, keys[number%int64(len(keys))], number); err != nil {
+				if err := client.buy(keys[number%int64(len(keys))], number); err != nil {
 					return err
 				}
 				if ended := time.Now(); ended.After(from) && ended.Before(until) {
@@ -66,16 +73,20 @@ func (b benchmark) load(ctx context.Context, url string, keys []string) (result,
 	return result{served: calls.Load(), rate: float64(len(measured)) / b.Duration.Seconds(), latencies: measured}, nil
 }
 
-func buy(ctx context.Context, client *http.Client, url, key string, number int64) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url+"/agent/v1/invocations", strings.NewReader(chatRequest))
-	if err != nil {
+// connection is one client's socket. It is as lean as pgbench's, because the clients share the gateway's cores.
+type connection struct {
+	net.Conn
+	replies *bufio.Reader
+}
+
+func (c connection) buy(key string, number int64) error {
+	if err := c.SetDeadline(time.Now().Add(callTimeMax)); err != nil {
 		return err
 	}
-	request.Header = http.Header{
-		"Authorization": {"Bearer " + key}, "Idempotency-Key": {strconv.FormatInt(number, 10)},
-		"Prefer": {"wait=30"}, "Content-Type": {"application/json"},
+	if _, err := fmt.Fprintf(c, requestFormat, key, number, len(chatRequest), chatRequest); err != nil {
+		return err
 	}
-	response, err := client.Do(request)
+	response, err := http.ReadResponse(c.replies, nil)
 	if err != nil {
 		return err
 	}

@@ -22,9 +22,10 @@ func (r *rig) commitRate(ctx context.Context, clients int, duration time.Duratio
 		return 0, err
 	}
 	defer func() { _ = postgres.Close() }()
-	if err := r.admin.DB.ORM(ctx).Exec(`CREATE TABLE IF NOT EXISTS baseline (id serial PRIMARY KEY, value integer)`).Error; err != nil {
+	if err := r.admin.DB.ORM(ctx).Exec(`CREATE TABLE baseline (id serial PRIMARY KEY, value integer)`).Error; err != nil {
 		return 0, err
 	}
+	defer r.admin.DB.ORM(ctx).Exec(`DROP TABLE baseline`) // Or autovacuum would work on it during the load.
 	pgbench := exec.CommandContext(ctx, "pgbench", "-n", "-M", "prepared", "-f", "-", "-c", strconv.Itoa(clients),
 		"-j", strconv.Itoa(runtime.NumCPU()), "-T", strconv.Itoa(int(duration.Seconds())), postgres.URL)
 	pgbench.Stdin = strings.NewReader("INSERT INTO baseline (value) VALUES (1);")

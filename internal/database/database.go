@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 	"github.com/pressly/goose/v3/lock"
@@ -43,7 +44,7 @@ func Open(ctx context.Context, url string) (*DB, error) {
 	if settings.ConnectTimeout == 0 {
 		settings.ConnectTimeout = connectTimeout
 	}
-	pool := stdlib.OpenDB(*settings)
+	pool := stdlib.OpenDB(*settings, stdlib.OptionAfterConnect(readNumericAsText))
 	pool.SetMaxOpenConns(connectionsMax)
 	pool.SetMaxIdleConns(connectionsMax)
 	pool.SetConnMaxIdleTime(connectionIdleMax)
@@ -53,6 +54,14 @@ func Open(ctx context.Context, url string) (*DB, error) {
 		return nil, errors.Join(err, pool.Close())
 	}
 	return db, nil
+}
+
+// readNumericAsText saves converting each amount from binary to the text that it is then parsed from.
+func readNumericAsText(_ context.Context, conn *pgx.Conn) error {
+	conn.TypeMap().RegisterType(&pgtype.Type{
+		Name: "numeric", OID: pgtype.NumericOID, Codec: &pgtype.TextFormatOnlyCodec{Codec: pgtype.NumericCodec{}},
+	})
+	return nil
 }
 
 func prepare(ctx context.Context, pool *sql.DB) (*DB, error) {

@@ -4,11 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"errors"
 	"fmt"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 	"gorm.io/gorm"
@@ -68,16 +66,6 @@ func (db *DB) transact(ctx context.Context, opening []string, work func(context.
 // Queue adds a statement to the next round trip. Callbacks set on the result run during Flush.
 func (tx *Tx) Queue(statement string, args ...any) *pgx.QueuedQuery {
 	return tx.queued.Queue(statement, args...)
-}
-
-// QueueRows queues a set-based write whose $1 is rows as a JSON array, for json_populate_recordset.
-func QueueRows[Row any](tx *Tx, statement string, rows []Row) {
-	if len(rows) == 0 {
-		return
-	}
-	encoded, err := json.Marshal(rows)
-	tx.err = errors.Join(tx.err, err)
-	tx.Queue(statement, encoded)
 }
 
 // QueueRead queues a query and hands over each row as a struct whose fields match the columns by name.

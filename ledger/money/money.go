@@ -58,6 +58,9 @@ func MustParse(text string) Money {
 
 // Ceil rounds a computed price up to six places. Call it once, at the end of the computation.
 func Ceil(dollars decimal.Decimal) Money {
+	if dollars.Exponent() == -places {
+		return Money{dollars}
+	}
 	// Round changes no digit here. It gives every amount one scale, which spares later sums a rescaling.
 	return Money{dollars.RoundCeil(places).Round(places)}
 }
@@ -101,7 +104,12 @@ func (m Money) IsPositive() bool { return m.dollars.IsPositive() }
 func (m Money) Decimal() decimal.Decimal { return m.dollars }
 
 // String formats the amount with six places, as in "0.050000".
-func (m Money) String() string { return m.dollars.StringFixed(places) }
+func (m Money) String() string {
+	if m.IsZero() {
+		return "0.000000"
+	}
+	return m.dollars.StringFixed(places)
+}
 
 // MarshalText makes the amount a string in JSON.
 func (m Money) MarshalText() ([]byte, error) { return []byte(m.String()), nil }

@@ -35,7 +35,7 @@ type Fetcher struct {
 
 // New returns a Fetcher. Callers choose the URLs, so client must be the guarded one.
 func New(client *http.Client) *Fetcher {
-	return &Fetcher{client: client, extracting: make(chan struct{}, runtime.GOMAXPROCS(0))}
+	return &Fetcher{client: client, extracting: make(chan struct{}, runtime.NumCPU())}
 }
 
 // Fetch reads one page, following redirects. Ctx bounds the whole of it.

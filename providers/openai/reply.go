@@ -2,10 +2,12 @@ package openai
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/shopspring/decimal"
 
 	"github.com/agentpay/agentpay/capabilities"
@@ -21,25 +23,28 @@ const (
 	numberMax       = 1_000_000_000
 )
 
-// wireReply is read loosely, because compatible servers disagree on the types of nearly everything in it.
+// loosely reads on past a field of the wrong type, because compatible servers disagree on the type of nearly everything.
+var loosely = json.JoinOptions(
+	jsonv1.ReportErrorsWithLegacySemantics(true), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
 type wireReply struct {
 	Choices []struct {
-		FinishReason string                     `json:"finish_reason"`
-		Error        json.RawMessage            `json:"error"`
-		Message      map[string]json.RawMessage `json:"message"`
+		FinishReason string                    `json:"finish_reason"`
+		Error        jsontext.Value            `json:"error"`
+		Message      map[string]jsontext.Value `json:"message"`
 	} `json:"choices"`
-	Usage wireUsage       `json:"usage"`
-	Error json.RawMessage `json:"error"`
+	Usage wireUsage      `json:"usage"`
+	Error jsontext.Value `json:"error"`
 	// Older vLLM puts an error's message at the top.
 	Message string `json:"message"`
 }
 
 type wireUsage struct {
-	PromptTokens     json.RawMessage `json:"prompt_tokens"`
-	CompletionTokens json.RawMessage `json:"completion_tokens"`
-	Cost             json.RawMessage `json:"cost"`
+	PromptTokens     jsontext.Value `json:"prompt_tokens"`
+	CompletionTokens jsontext.Value `json:"completion_tokens"`
+	Cost             jsontext.Value `json:"cost"`
 	PromptDetails    struct {
-		CachedTokens json.RawMessage `json:"cached_tokens"`
+		CachedTokens jsontext.Value `json:"cached_tokens"`
 	} `json:"prompt_tokens_details"`
 }
 
@@ -53,7 +58,7 @@ func (c Client) readCompletion(body []byte) (chat.Reply, error) {
 		return chat.Reply{}, nil //nolint:nilerr // The zero Reply is how a Completer says "unreadable".
 	}
 	var wire wireReply
-	_ = json.Unmarshal(body, &wire) // A field of an unexpected type stays empty, and the rest is still read.
+	_ = json.Unmarshal(body, &wire, loosely) // A field of an unexpected type stays empty, and the rest is still read.
 	reply := chat.Reply{Body: body, Usage: wire.Usage.read()}
 
 	filtered := false
@@ -61,7 +66,7 @@ func (c Client) readCompletion(body []byte) (chat.Reply, error) {
 		if present(choice.Error) {
 			wire.Error = choice.Error
 		} else if choice.FinishReason == "error" {
-			wire.Error = json.RawMessage(`"finish_reason is error"`)
+			wire.Error = jsontext.Value(`"finish_reason is error"`)
 		}
 		filtered = filtered || choice.FinishReason == "content_filter"
 		for _, field := range []string{"content", "refusal", "reasoning", "reasoning_content", "tool_calls"} {
@@ -82,7 +87,7 @@ func (c Client) readCompletion(body []byte) (chat.Reply, error) {
 
 func readFailure(body []byte) wireReply {
 	var wire wireReply
-	_ = json.Unmarshal(body, &wire) // An error page that is not JSON simply has no message.
+	_ = json.Unmarshal(body, &wire, loosely) // An error page that is not JSON simply has no message.
 	return wire
 }
 
@@ -91,8 +96,8 @@ func (w wireReply) message() string {
 	var nested struct {
 		Message string `json:"message"`
 	}
-	if json.Unmarshal(w.Error, &nested) != nil {
-		_ = json.Unmarshal(w.Error, &nested.Message)
+	if json.Unmarshal(w.Error, &nested, loosely) != nil {
+		_ = json.Unmarshal(w.Error, &nested.Message, loosely)
 	}
 	if nested.Message == "" {
 		return w.Message
@@ -100,7 +105,7 @@ func (w wireReply) message() string {
 	return nested.Message
 }
 
-func present(value json.RawMessage) bool {
+func present(value jsontext.Value) bool {
 	switch string(value) {
 	case "", "null", "false", `""`, "[]", "{}":
 		return false
@@ -122,7 +127,7 @@ func (u wireUsage) read() chat.Usage {
 	return usage
 }
 
-func count(raw json.RawMessage) *int64 {
+func count(raw jsontext.Value) *int64 {
 	value, ok := number(raw)
 	if !ok {
 		return nil
@@ -131,7 +136,7 @@ func count(raw json.RawMessage) *int64 {
 }
 
 // number reads a JSON number, bare or quoted, without passing through a float.
-func number(raw json.RawMessage) (decimal.Decimal, bool) {
+func number(raw jsontext.Value) (decimal.Decimal, bool) {
 	if len(raw) == 0 || len(raw) > numberLengthMax {
 		return decimal.Zero, false
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/agentpay/agentpay/app/account"
@@ -16,9 +15,10 @@ import (
 // smallInputBytesMax is the largest input that a batch reads along with its call.
 const smallInputBytesMax = 8 << 10
 
-var updateCalls = `UPDATE invocations SET (` + progressColumns + `) = (new.` +
-	strings.Join(strings.Fields(progressColumns), " new.") + `)
-	FROM json_populate_recordset(NULL::invocations, $1) new WHERE invocations.id = new.id`
+var (
+	insertCalls = database.BulkInsert[Call]("invocations", callColumns, "")
+	updateCalls = database.BulkUpdate[Call]("invocations", "id", progressColumns)
+)
 
 // Needs names the rows that one step reads. Only AccountID is always set.
 type Needs struct {
@@ -47,8 +47,8 @@ type Batch struct {
 	slots    map[string]*Slots
 
 	inserted []*Call
-	updated  map[string]*Progress
-	payloads []Payload
+	updated  map[string]*Call
+	payloads []*Payload
 }
 
 // Load locks the steps' accounts with lock, which is ledger.Lock or ledger.LockFree, and reads what the steps
@@ -56,7 +56,7 @@ type Batch struct {
 func Load(ctx context.Context, tx *database.Tx, lock func(*database.Tx, ...string) *ledger.Book, needs []Needs) (*Batch, error) {
 	b := &Batch{
 		calls: map[string]*Call{}, requests: map[Request]*Call{}, keys: map[string]*account.Key{},
-		usage: map[string]*Usage{}, spend: map[spendID]*Spend{}, slots: map[string]*Slots{}, updated: map[string]*Progress{},
+		usage: map[string]*Usage{}, spend: map[spendID]*Spend{}, slots: map[string]*Slots{}, updated: map[string]*Call{},
 	}
 	accounts := set{}
 	for _, need := range needs {
@@ -156,24 +156,25 @@ func (b *Batch) Insert(call *Call) {
 }
 
 // Update marks a call's Progress as changed.
-func (b *Batch) Update(call *Call) { b.updated[call.ID] = &call.Progress }
+func (b *Batch) Update(call *Call) { b.updated[call.ID] = call }
 
 // Attach writes a payload with the batch, unless it was stored beforehand.
 func (b *Batch) Attach(payload Payload) {
 	if payload.InBatch() {
-		b.payloads = append(b.payloads, payload)
+		payload.CreatedAt = b.Now()
+		b.payloads = append(b.payloads, &payload)
 	}
 }
 
 // Write queues every change, one statement to a table.
 func (b *Batch) Write(tx *database.Tx) {
 	b.Book.Write(tx)
-	writePayloads(tx, b.payloads, b.Now())
-	database.QueueRows(tx, `INSERT INTO invocations SELECT * FROM json_populate_recordset(NULL::invocations, $1)`, b.inserted)
-	database.QueueRows(tx, updateCalls, slices.Collect(maps.Values(b.updated)))
-	b.writeUsage(tx)
-	b.writeSpend(tx)
-	b.writeSlots(tx)
+	insertPayloads.Queue(tx, b.payloads)
+	insertCalls.Queue(tx, b.inserted)
+	updateCalls.Queue(tx, slices.Collect(maps.Values(b.updated)))
+	updateUsage.Queue(tx, changed(b.usage))
+	upsertSpend.Queue(tx, changed(b.spend))
+	updateSlots.Queue(tx, changed(b.slots))
 }
 
 type set map[string]bool

@@ -36,54 +36,54 @@ const (
 
 // Call is a row of invocations. The fields outside Progress never change.
 type Call struct {
-	Source         string          `json:"source"`
-	Mode           string          `json:"mode"`
-	AccountID      string          `json:"account_id"`
-	KeyID          string          `json:"key_id"`
-	WalletID       string          `json:"wallet_id"`
-	Scope          string          `json:"scope"`
-	IdempotencyKey string          `json:"idempotency_key"`
-	RequestHash    string          `json:"request_hash"`
-	RequestID      string          `json:"request_id"`
-	Endpoint       string          `json:"endpoint"`
-	InputID        string          `json:"input_id"`
-	InputBytes     int64           `json:"input_bytes"`
-	Terms          json.RawMessage `json:"terms"`
-	TimeoutSec     int             `json:"timeout_sec"`
-	Repeatable     bool            `json:"repeatable"`
-	MaxCharge      *money.Money    `json:"max_charge,omitempty"`
-	Reserved       money.Money     `json:"reserved"`
-	CreatedAt      time.Time       `json:"created_at"`
+	Source         string
+	Mode           string
+	AccountID      string
+	KeyID          string
+	WalletID       string
+	Scope          string
+	IdempotencyKey string
+	RequestHash    string
+	RequestID      string
+	Endpoint       string
+	InputID        string
+	InputBytes     int64
+	Terms          json.RawMessage
+	TimeoutSec     int
+	Repeatable     bool
+	MaxCharge      *money.Money
+	Reserved       money.Money
+	CreatedAt      time.Time
 	Progress
 
 	// These are not columns. They carry a payload that happens to be at hand.
-	Input  []byte `json:"-" gorm:"-"`
-	Result []byte `json:"-" gorm:"-"`
+	Input  []byte `gorm:"-"`
+	Result []byte `gorm:"-"`
 }
 
 // Progress is the part of a call that steps change.
 type Progress struct {
-	ID            string           `json:"id"`
-	Status        Status           `json:"status"`
-	Waiting       bool             `json:"waiting"`
-	Provider      string           `json:"provider"`
-	Fallbacks     []string         `json:"fallbacks,omitempty" gorm:"serializer:json"`
-	Owner         string           `json:"owner"`
-	Attempt       string           `json:"attempt"`
-	Interruptions int              `json:"interruptions"`
-	QueuedAt      time.Time        `json:"queued_at"`
-	StartedAt     *time.Time       `json:"started_at,omitzero"`
-	DeadlineAt    time.Time        `json:"deadline_at"`
-	FinishedAt    *time.Time       `json:"finished_at,omitzero"`
-	Billing       Billing          `json:"billing"`
-	Charged       money.Money      `json:"charged"`
-	Refunded      money.Money      `json:"refunded"`
-	Loss          money.Money      `json:"loss"`
-	UpstreamCost  *money.Money     `json:"upstream_cost,omitempty"`
-	Units         map[string]int64 `json:"units,omitempty" gorm:"serializer:json"`
-	ResultID      string           `json:"result_id"`
-	ErrorCode     refusal.Code     `json:"error_code"`
-	ErrorMessage  string           `json:"error_message"`
+	ID            string
+	Status        Status
+	Waiting       bool
+	Provider      string
+	Fallbacks     []string `gorm:"serializer:json"`
+	Owner         string
+	Attempt       string
+	Interruptions int
+	QueuedAt      time.Time
+	StartedAt     *time.Time
+	DeadlineAt    time.Time
+	FinishedAt    *time.Time
+	Billing       Billing
+	Charged       money.Money
+	Refunded      money.Money
+	Loss          money.Money
+	UpstreamCost  *money.Money
+	Units         map[string]int64 `gorm:"serializer:json"`
+	ResultID      string
+	ErrorCode     refusal.Code
+	ErrorMessage  string
 }
 
 const (

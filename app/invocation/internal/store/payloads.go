@@ -17,9 +17,12 @@ const (
 
 // Payload is an input or a result.
 type Payload struct {
-	ID   string
-	Body []byte
+	ID        string
+	Body      []byte
+	CreatedAt time.Time
 }
+
+var insertPayloads = database.BulkInsert[Payload]("payloads", "id, body, created_at", "")
 
 // NewPayload gives a body its id. Call Stage before the step that refers to it.
 func NewPayload(body []byte) Payload { return Payload{ID: ids.New("pld"), Body: body} }
@@ -53,17 +56,6 @@ func (p Payload) Unstage(ctx context.Context, db *database.DB) {
 	if len(p.Body) > batchPayloadBytesMax {
 		db.ORM(ctx).Exec(`DELETE FROM payloads WHERE id = ?`, p.ID)
 	}
-}
-
-func writePayloads(tx *database.Tx, payloads []Payload, now time.Time) {
-	if len(payloads) == 0 {
-		return
-	}
-	payloadIDs, bodies := make([]string, len(payloads)), make([][]byte, len(payloads))
-	for i, payload := range payloads {
-		payloadIDs[i], bodies[i] = payload.ID, payload.Body
-	}
-	tx.Queue(`INSERT INTO payloads SELECT *, $3::timestamptz FROM unnest($1::text[], $2::bytea[])`, payloadIDs, bodies, now)
 }
 
 // ReadPayload returns a body, or nil once it is older than retention, whether or not it has been pruned yet.

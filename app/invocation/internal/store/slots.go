@@ -13,11 +13,13 @@ const lineReadMax = 256
 
 // Slots is one provider's running calls across all workers, and the front of the line that waits for it.
 type Slots struct {
-	Provider string `json:"provider"`
-	Running  int    `json:"running"`
+	Provider string
+	Running  int
 	line     []Ref
 	touched  bool
 }
+
+var updateSlots = database.BulkUpdate[Slots]("provider_slots", "provider", "running")
 
 // Claim takes a slot for the call if it is the call's turn, and otherwise puts it in line.
 // A newcomer leaves a free slot to each call that is already waiting.
@@ -81,12 +83,6 @@ func (b *Batch) lockSlots(tx *database.Tx, providers []string) {
 		SELECT line.* FROM unnest($1::text[]) wanted (name),
 			LATERAL (SELECT id, account_id, provider FROM invocations WHERE waiting AND provider = name ORDER BY id LIMIT $2) line`,
 		providers, lineReadMax)
-}
-
-func (b *Batch) writeSlots(tx *database.Tx) {
-	database.QueueRows(tx, `
-		UPDATE provider_slots SET running = new.running
-		FROM json_populate_recordset(NULL::provider_slots, $1) new WHERE provider_slots.provider = new.provider`, changed(b.slots))
 }
 
 // AddProvider makes sure that a provider has its row, which must exist before a call is routed to it.

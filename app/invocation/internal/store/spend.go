@@ -11,11 +11,14 @@ import (
 
 // Spend is a key's open holds plus charges in one period.
 type Spend struct {
-	KeyID   string      `json:"key_id"`
-	Period  string      `json:"period"`
-	Amount  money.Money `json:"amount"`
+	KeyID   string
+	Period  string
+	Amount  money.Money
 	touched bool
 }
+
+var upsertSpend = database.BulkInsert[Spend]("key_spend", "key_id, period, amount",
+	"ON CONFLICT (key_id, period) DO UPDATE SET amount = excluded.amount")
 
 type spendID struct{ keyID, period string }
 
@@ -47,12 +50,6 @@ func (b *Batch) readSpend(tx *database.Tx) {
 		SELECT spent.* FROM unnest($1::text[], $2::text[]) wanted (of_key, in_period),
 			LATERAL (SELECT key_id, period, amount FROM key_spend WHERE key_id = of_key AND period = in_period LIMIT 1) spent`,
 		keyIDs, periods)
-}
-
-func (b *Batch) writeSpend(tx *database.Tx) {
-	database.QueueRows(tx, `
-		INSERT INTO key_spend SELECT * FROM json_populate_recordset(NULL::key_spend, $1)
-		ON CONFLICT (key_id, period) DO UPDATE SET amount = excluded.amount`, changed(b.spend))
 }
 
 // SpentToday returns a key's counter for the current UTC day.

@@ -9,15 +9,19 @@ import (
 
 // Usage is an account's counters behind the account-wide limits. A batch moves the two windows up to its own time.
 type Usage struct {
-	ID              string      `json:"id"`
-	OpenCalls       int         `json:"open_calls"`
-	OpenInputBytes  int64       `json:"open_input_bytes"`
-	UnchargedMinute time.Time   `json:"uncharged_minute"`
-	UnchargedCalls  int         `json:"uncharged_calls"`
-	LossDay         time.Time   `json:"loss_day"`
-	Loss            money.Money `json:"loss"`
+	ID              string
+	OpenCalls       int
+	OpenInputBytes  int64
+	UnchargedMinute time.Time
+	UnchargedCalls  int
+	LossDay         time.Time
+	Loss            money.Money
 	touched         bool
 }
+
+const usageColumns = "open_calls, open_input_bytes, uncharged_minute, uncharged_calls, loss_day, loss"
+
+var updateUsage = database.BulkUpdate[Usage]("accounts", "id", usageColumns)
 
 // Open counts a new call. A free one counts as uncharged at once, so that a burst cannot outrun the limit.
 func (u *Usage) Open(call *Call) {
@@ -54,13 +58,5 @@ func (b *Batch) readUsage(tx *database.Tx, accountIDs []string) {
 			usage.LossDay, usage.Loss = day, money.Zero
 		}
 		b.usage[usage.ID] = usage
-	}, `SELECT id, open_calls, open_input_bytes, uncharged_minute, uncharged_calls, loss_day, loss
-		FROM accounts WHERE id = ANY($1::text[])`, accountIDs)
-}
-
-func (b *Batch) writeUsage(tx *database.Tx) {
-	database.QueueRows(tx, `
-		UPDATE accounts SET open_calls = new.open_calls, open_input_bytes = new.open_input_bytes,
-			uncharged_minute = new.uncharged_minute, uncharged_calls = new.uncharged_calls, loss_day = new.loss_day, loss = new.loss
-		FROM json_populate_recordset(NULL::accounts, $1) new WHERE accounts.id = new.id`, changed(b.usage))
+	}, `SELECT id, `+usageColumns+` FROM accounts WHERE id = ANY($1::text[])`, accountIDs)
 }

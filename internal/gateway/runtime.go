@@ -1,0 +1,28 @@
+package gateway
+
+import (
+	"os"
+	"runtime"
+)
+
+const (
+	ballastBytes  = 24 << 20
+	schedulersMin = 6
+)
+
+// ballast is never touched and so takes no memory, but it counts towards the heap's size.
+var ballast []byte
+
+// TuneRuntime suits the Go runtime to serving. It changes the whole process, so only a command calls it.
+// GOGC and GOMAXPROCS in the environment each turn their half of it off.
+func TuneRuntime() {
+	// The live heap is a few megabytes, so the collector would otherwise run many times a second.
+	if os.Getenv("GOGC") == "" && ballast == nil {
+		ballast = make([]byte, ballastBytes)
+	}
+	// Go polls the network only when a scheduler has nothing to run. With two, the requests that one commit
+	// wakes keep both busy while the next commit's reply lies unread, and PostgreSQL waits.
+	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) < schedulersMin {
+		runtime.GOMAXPROCS(schedulersMin)
+	}
+}
