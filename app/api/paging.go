@@ -1,6 +1,7 @@
 package api
 
 import (
+	"fmt"
 	"maps"
 	"net/url"
 	"slices"
@@ -55,7 +56,7 @@ func readQuery(c echo.Context, filters ...string) (url.Values, page, error) {
 	known := append([]string{"p", "page_size"}, filters...)
 	for _, name := range slices.Sorted(maps.Keys(query)) {
 		if !slices.Contains(known, name) {
-			return nil, page{}, refusal.Invalid(strconv.Quote(name[:min(len(name), 40)]),
+			return nil, page{}, refusal.Invalid(fmt.Sprintf("%.40s", name),
 				"is not a parameter of this list (known: %s)", strings.Join(known, ", "))
 		}
 		if len(query[name]) > 1 {

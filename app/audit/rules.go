@@ -20,6 +20,14 @@ var rules = []ledger.Rule{
 		WHERE 'held' IN (debit, credit) AND NOT EXISTS (
 			SELECT FROM invocations call WHERE call.id = reference AND call.wallet_id = postings.wallet_id)`},
 
+	{Name: "every posting and call names its own account's wallet and key", Query: `
+		SELECT reference, format('it is posted to %s of %s', wallet_id, account_id) FROM postings
+		WHERE wallet_id IS NOT NULL AND NOT EXISTS (SELECT FROM wallets WHERE wallets.id = wallet_id AND account_id = postings.account_id)
+		UNION ALL
+		SELECT id, format('it was made by %s on %s of %s', key_id, wallet_id, account_id) FROM invocations call
+		WHERE key_id IS NOT NULL AND NOT EXISTS (
+			SELECT FROM agent_keys WHERE id = key_id AND wallet_id = call.wallet_id AND account_id = call.account_id)`},
+
 	{Name: "a call's bill fits its status", Query: `
 		SELECT id, format('it is %s with its bill %s and %s charged', status, billing, charged) FROM invocations
 		WHERE NOT CASE status

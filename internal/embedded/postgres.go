@@ -29,7 +29,7 @@ const (
 // The server has no TCP port. Its socket lies in the cluster's own folder, which only this user can enter.
 var serverSettings = []string{
 	"listen_addresses=", "port=5432", "unix_socket_directories=.", "unix_socket_permissions=0700",
-	"fsync=on", "synchronous_commit=on", "shared_buffers=256MB", "max_wal_size=2GB",
+	"fsync=on", "synchronous_commit=on", "shared_buffers=256MB", "max_wal_size=2GB", "max_connections=300",
 	// Errors would otherwise quote callers' rows in the log.
 	"log_error_verbosity=terse", "log_checkpoints=off",
 }
