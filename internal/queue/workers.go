@@ -30,9 +30,21 @@ type Workers struct {
 // Handle gets no context from Asynq, which cancels it when a task's lease is lost. Losing Redis must not
 // interrupt work that is already running.
 func (q *Queue) StartWorkers(concurrency int, handle func(payload string)) (*Workers, error) {
+	workers := q.newWorkers()
+	if err := workers.start(q, concurrency, handle); err != nil {
+		return nil, errors.Join(fmt.Errorf("start the workers: %w", err), workers.Close())
+	}
+	return workers, nil
+}
+
+func (q *Queue) newWorkers() *Workers {
 	workers := &Workers{redis: q.connect(), hook: newWakeHook(q.connect(), q.name)}
 	workers.redis.AddHook(workers.hook)
-	workers.server = asynq.NewServerFromRedisClient(workers.redis, asynq.Config{
+	return workers
+}
+
+func (w *Workers) start(q *Queue, concurrency int, handle func(payload string)) error {
+	w.server = asynq.NewServerFromRedisClient(w.redis, asynq.Config{
 		Concurrency:              concurrency,
 		Queues:                   map[string]int{q.name: 1},
 		TaskCheckInterval:        pollEvery,
@@ -41,14 +53,10 @@ func (q *Queue) StartWorkers(concurrency int, handle func(payload string)) (*Wor
 		Logger:                   asynqLog{q.log},
 		LogLevel:                 asynq.WarnLevel,
 	})
-	err := workers.server.Start(asynq.HandlerFunc(func(_ context.Context, task *asynq.Task) error {
+	return w.server.Start(asynq.HandlerFunc(func(_ context.Context, task *asynq.Task) error {
 		handle(string(task.Payload()))
 		return nil
 	}))
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("start the workers: %w", err), workers.Close())
-	}
-	return workers, nil
 }
 
 // StopTaking leaves further tasks in the queue. Those being handled go on.

@@ -24,8 +24,9 @@ var (
 		"nav", "dialog", "button", "select", "input", "textarea",
 	}
 	furnitureRoles = []string{"navigation", "banner", "contentinfo", "search", "dialog"}
-	furnitureNames = regexp.MustCompile(`(?i)(^|\s)(nav(header|footer|bar|igation)?|breadcrumbs?|cookie-(banner|notice|consent))(\s|$)`)
-	hiddenStyle    = regexp.MustCompile(`(?i)display\s*:\s*none|visibility\s*:\s*hidden`)
+	furnitureNames = regexp.MustCompile(`(?i)(^|\s)(nav(header|footer|bar|igation)?|breadcrumbs?|sidebar|footer|comments|related|` +
+		`ads?|advert(isement)?|share|social|newsletter|cookie-(banner|notice|consent))(\s|$)`)
+	hiddenStyle = regexp.MustCompile(`(?i)display\s*:\s*none|visibility\s*:\s*hidden`)
 )
 
 // dropFurniture removes what is never a page's content, and returns the element that holds the rest.
@@ -60,7 +61,8 @@ func isFurniture(node *html.Node) bool {
 		return true
 	case atom.Div, atom.Ul, atom.Ol, atom.Table:
 		if furnitureNames.MatchString(dom.GetAttributeOr(node, "class", "") + " " + dom.GetAttributeOr(node, "id", "")) {
-			return true
+			// Sites also give these names to the wrapper of a whole layout.
+			return dom.FindFirstNode(node, func(inner *html.Node) bool { return inner.DataAtom == atom.Main || inner.DataAtom == atom.H1 }) == nil
 		}
 	}
 	return slices.Contains(neverContent, node.Data) || slices.Contains(furnitureRoles, dom.GetAttributeOr(node, "role", "")) ||

@@ -4,9 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
+	"slices"
 	"strings"
 
-	readability "codeberg.org/readeck/go-readability/v2"
 	"codeberg.org/readeck/go-readability/v2/render"
 	"github.com/JohannesKaufmann/dom"
 	"github.com/JohannesKaufmann/html-to-markdown/v2/converter"
@@ -15,6 +16,7 @@ import (
 	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/strikethrough"
 	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/table"
 	"golang.org/x/net/html"
+	"golang.org/x/net/html/atom"
 
 	"github.com/agentpay/agentpay/capabilities/webfetch"
 )
@@ -24,10 +26,10 @@ const (
 	tagsMax = 300_000
 	// scoredTagsMax bounds readability, whose time grows faster than the page. A larger page is converted whole.
 	scoredTagsMax = 30_000
-	// articleShareMin is the percentage of the page's text that readability must keep to be believed.
-	// It is made for articles, and on an index or a reference page it keeps one block and drops the rest.
-	articleShareMin = 50
 )
+
+// breakRuns are what the paragraphs inside a table's cell become.
+var breakRuns = regexp.MustCompile(`(<br />){2,}`)
 
 func fromHTML(source string, address *url.URL, formats webfetch.Formats) (webfetch.Page, error) {
 	tags := strings.Count(source, "<")
@@ -41,17 +43,10 @@ func fromHTML(source string, address *url.URL, formats webfetch.Formats) (webfet
 	page := webfetch.Page{Title: title(document), Links: resolveLinks(document, address)}
 	tame(document, 0)
 	content := dropFurniture(document)
-	page.Text = innerText(content)
 	if tags <= scoredTagsMax {
-		parser := readability.NewParser()
-		parser.KeepClasses = true // They name the language of a code block.
-		article, err := parser.ParseDocument(document, address)
-		if err == nil && article.Node != nil {
-			if text := innerText(article.Node); len(text)*100 >= len(page.Text)*articleShareMin {
-				content, page.Text = article.Node, text
-			}
-		}
+		content = mainContent(content, address)
 	}
+	page.Text = innerText(content)
 	if page.Text == "" && (!formats.Links || len(page.Links) == 0) {
 		return webfetch.Page{}, errNoContent
 	}
@@ -79,6 +74,7 @@ func title(document *html.Node) string {
 func innerText(node *html.Node) string { return strings.TrimSpace(render.InnerText(node)) }
 
 func markdown(content *html.Node) (string, error) {
+	flattenCode(content)
 	converted, err := converter.NewConverter(converter.WithPlugins(
 		base.NewBasePlugin(),
 		commonmark.NewCommonmarkPlugin(
@@ -94,5 +90,22 @@ func markdown(content *html.Node) (string, error) {
 			table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal),
 		),
 	)).ConvertNode(content)
-	return string(converted), err
+	return breakRuns.ReplaceAllString(string(converted), "<br />"), err
+}
+
+// flattenCode removes emphasis inside code blocks, where the converter would put spaces around it.
+func flattenCode(content *html.Node) {
+	inCode := func(node *html.Node) bool {
+		for ancestor := range node.Ancestors() {
+			if isElement(ancestor, "pre") {
+				return true
+			}
+		}
+		return false
+	}
+	for node := range content.Descendants() {
+		if slices.Contains([]string{"em", "i", "strong", "b"}, dom.NodeName(node)) && inCode(node) {
+			node.DataAtom, node.Data = atom.Span, "span"
+		}
+	}
 }

@@ -1,0 +1,104 @@
+package main
+
+import (
+	"net/http"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	. "github.com/agentpay/agentpay/internal/gateway/gatewaytest"
+)
+
+func TestDemo(t *testing.T) {
+	t.Parallel()
+	s := newShell(t, "")
+	demo, output := s.start("Ctrl-C", "demo")
+	for _, want := range []string{
+		"# Reading a tide table", "| Twelfths | 1 | 2 | 3 | 3 | 2 | 1 |", "succeeded: reserved 0.050000, charged 0.050000",
+		"failed (fetch_failed)", "settlement_debit", "Audit passed: 6 posting(s) and 2 call(s)", "curl ",
+	} {
+		if !strings.Contains(output, want) {
+			t.Errorf("the demo does not show %q:\n%s", want, output)
+		}
+	}
+	s.env = append(s.env, regexp.MustCompile(`AGENTPAY_(URL|KEY)=\S+`).FindAllString(output, -1)...)
+	suggested := ReplyOf(t, regexp.MustCompile(`-d '(.*)'`).FindStringSubmatch(output)[1])
+	s.json("call", suggested.At("endpoint"), suggested.At("input")).Want(0, "result.title", "An hour among the rock pools")
+
+	s.stop(demo)
+	folder := regexp.MustCompile(`in (\S+)/postgres`).FindStringSubmatch(output)[1]
+	if _, err := os.Stat(folder); err == nil {
+		t.Errorf("the demo left %s behind", folder)
+	}
+}
+
+func TestAnOperatorsFirstDayOnEmbeddedStores(t *testing.T) {
+	t.Parallel()
+	upstream := NewUpstream(t)
+	s := newShell(t, strings.ReplaceAll(Providers, "$UPSTREAM", upstream.URL))
+	s.fails("there is no database in agentpay-data", "audit")
+
+	server, greeting := s.start("agentpay call", "serve", "--listen", "127.0.0.1:0")
+	if !strings.Contains(greeting, "embedded PostgreSQL") || !strings.Contains(greeting, "agentpay account create") {
+		t.Errorf("a first serve says:\n%s", greeting)
+	}
+	url := regexp.MustCompile(`http://\S+`).FindString(greeting)
+	for _, path := range []string{"/healthz", "/readyz"} {
+		response, err := http.Get(url + path)
+		if s.must(err); response.Body.Close() != nil || response.StatusCode != http.StatusOK {
+			t.Errorf("%s answered %d", path, response.StatusCode)
+		}
+	}
+	s.fails("another agentpay server", "serve", "--listen", "127.0.0.1:0")
+	s.fails("set database_url and redis_url", "serve", "--role", "worker")
+
+	s.json("account", "create", "ann@example.com", "--operator")
+	s.json("account", "credit", "ann@example.com", "10", "--reference", "r1").Want(0, "main_balance", "10.000000")
+	s.json("account", "debit", "ann@example.com", "1").Want(0, "main_balance", "9.000000")
+	s.fails("six decimal places", "account", "credit", "ann@example.com", "1,5")
+	wallet := s.json("wallet", "create", "--account", "ann@example.com", "--name", "ops", "--fund", "5").At("id")
+	s.fails("unknown flag --budget", "key", "create", "--wallet", wallet, "--name", "k", "--budget", "1")
+	s.fails("not in the catalogue", "key", "create", "--wallet", wallet, "--name", "k", "--capabilities", "")
+	key := s.json("key", "create", "--wallet", wallet, "--name", "k", "--capabilities", "llm.chat.v1", "--daily-limit", "1", "--max-charge", "0.5")
+
+	chat := []string{"call", "llm.chat.v1", `{"model":"flat","messages":[{"role":"user","content":"Hi"}]}`, "--idempotency-key", "k"}
+	s.fails("AGENTPAY_KEY is not set", chat...)
+	s.env = append(s.env, "AGENTPAY_URL="+url, "AGENTPAY_KEY="+key.At("secret"))
+	call := s.json(chat...).Want(0, "billing.charged_amount", "0.010000")
+	s.fails("may not call web.fetch.v1", "call", "web.fetch.v1", `{"url":"`+upstream.URL+`"}`)
+	s.json("key", "pause", key.At("id")).Want(0, "status", "paused")
+	s.fails("agent_key_paused", chat...)
+	s.json("key", "resume", key.At("id"))
+	s.json("doctor").Want(0, "ok", "true", "findings.4.check", "provider main")
+
+	// Killed outright, the gateway leaves stores that a command, and then the next server, can use.
+	s.must(server.Process.Kill())
+	_ = server.Wait()
+	rotated := s.json("key", "rotate", key.At("id"))
+	server, url = s.serve()
+	s.env = append(s.env, "AGENTPAY_URL="+url)
+	s.fails("agent_key_invalid", chat...)
+	s.env = append(s.env, "AGENTPAY_KEY="+rotated.At("secret"))
+	s.json(chat...).Want(0, "id", call.At("id"))
+
+	s.json("refund", call.At("id")).Want(0, "billing.refunded_amount", "0.010000")
+	s.json("wallet", "withdraw", wallet, "2").Want(0, "available", "3.000000")
+	s.json("wallet", "fund", wallet, "1").Want(0, "available", "4.000000")
+	s.json("wallet", "freeze", wallet).Want(0, "frozen", "true")
+	s.json("key", "revoke", key.At("id")).Want(0, "status", "revoked")
+	s.json("account", "show", "ann@example.com").Want(0, "main_balance", "5.000000", "keys.0.daily_limit", "1.000000", "keys.0.secret_hash", Absent)
+	upstream.Answer(http.StatusUnauthorized, "")
+	s.fails("refused api_key", "doctor")
+	s.stop(server)
+	s.json("audit").Want(0, "ok", "true", "totals.funded", "9.000000")
+}
+
+func TestAuditExitsWithTheIDsConcerned(t *testing.T) {
+	t.Parallel()
+	w := New(t, "")
+	agent := w.Agent("1")
+	w.Exec(`UPDATE wallets SET available = 2`)
+	w.Tampered()
+	newShell(t, w.Settings()).fails(agent.WalletID, "audit")
+}

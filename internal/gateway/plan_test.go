@@ -1,0 +1,55 @@
+package gateway
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/agentpay/agentpay/internal/config"
+)
+
+func TestSettingsThatStopTheStart(t *testing.T) {
+	provider := func(fields string) string { return "providers:\n  - {name: p, type: openai, " + fields + "}" }
+	model := func(prices string) string {
+		return provider("base_url: 'http://localhost',\n models: [{id: m, " + prices + "}]")
+	}
+
+	for text, want := range map[string]string{
+		model("input_per_mtok: 200000, output_per_mtok: 1"):                "line 3: providers[0].models[0].input_per_mtok \"200000\" is not a plausible price",
+		model("input_per_mtok: 1, output_per_mtok: 0.000015"):              "output_per_mtok \"0.000015\" is not a plausible price",
+		model("input_per_mtok: 2e-07, output_per_mtok: 1"):                 "per million tokens",
+		model("input_per_mtok: -1, output_per_mtok: 1"):                    "not a plausible price",
+		model("input_per_mtok: 1, cached_per_mtok: 2, output_per_mtok: 1"): "cached_per_mtok is above input_per_mtok",
+		model("input_per_mtok: 1"):                                         "needs either input_per_mtok and output_per_mtok",
+		model("per_call: 1, output_per_mtok: 1"):                           "per_call alone",
+		model("per_call: 500"):                                             "not a plausible price",
+		model("per_call: 1}, {id: m, per_call: 2"):                         "listed twice",
+		model("kind: audio, per_call: 1"):                                  "kind must be chat",
+		provider("base_url: 'http://localhost'"):                           "line 2: providers[0] needs models",
+		provider("base_url: localhost/v1"):                                 "base_url must be a URL",
+		provider("api_key: k"):                                             "needs a base_url",
+		"providers: [{name: p, type: grep}]":                               "needs a type, one of: fetch, openai",
+		"providers: [{type: fetch}]":                                       "needs a name",
+		"providers: [{name: p, type: fetch}, {name: p, type: fetch}]":      "belongs to another provider",
+		"providers: [{name: p, type: fetch, api_key: k}]":                  "takes only name, type and max_concurrency",
+		"capabilities:\n  web.fetch: {price: 1}":                           "line 2: capabilities.web.fetch is not a capability",
+		"capabilities: {web.fetch.v1: {price: $1}}":                        "is not an amount",
+		"capabilities: {llm.chat.v1: {price: 1}}":                          "priced by its models",
+		"capabilities: {llm.chat.v1: {withheld: yes}}":                     "must be disabled or compliance",
+		"egress: {allow: ['http://a:1']}":                                  "egress.allow[0] is not valid",
+		"trusted_proxies: [proxy]":                                         "trusted_proxies[0] is not valid",
+		"limits: {idempotency_key_bytes: 9000}":                            "above 2000",
+		"listen: 8402":                                                     "write host:port",
+		"public_url: pay.example":                                          "public_url must be a URL",
+		"log_level: loud":                                                  "must be debug, info, warn or error",
+		"database_url: postgres://db.example/x":                            "--offline reaches nothing else",
+		"redis_url: redis://cache.example":                                 "--offline reaches nothing else",
+	} {
+		settings, err := config.Parse("s.yaml", []byte(text), func(string) (string, bool) { return "", false })
+		if err == nil {
+			_, err = newPlan(Options{Settings: settings, Offline: true})
+		}
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s\ngave %v\nwant %s", text, err, want)
+		}
+	}
+}
