@@ -198,8 +198,8 @@ func TestQuote(t *testing.T) {
 		strings.Replace(Chat("small", ""), ":100", ":3000", 1): {"insufficient_funds", Absent},
 	} {
 		quote := agent.Post("/quote", body).Want(200, "allowed", "false", "refusal.code", want[0], "refusal.reason", want[1])
-		if real := agent.Buy(body); real.At("message") != quote.At("refusal.message") {
-			t.Errorf("the quote said %s and the call %s", quote.Body, real.Body)
+		if call := agent.Buy(body); call.At("message") != quote.At("refusal.message") {
+			t.Errorf("the quote said %s and the call %s", quote.Body, call.Body)
 		}
 	}
 	if w.Count("invocations") != 0 {

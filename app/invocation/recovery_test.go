@@ -213,7 +213,7 @@ func TestAPanicInAnAdapterReleasesTheHold(t *testing.T) {
 	t.Parallel()
 	w := New(t, OneSlot)
 	w.Serve(gateway.RoleAll, func(options *gateway.Options) {
-		options.Decorate = func(real capabilities.Capability) capabilities.Capability { return panicking{real} }
+		options.Decorate = func(sound capabilities.Capability) capabilities.Capability { return panicking{sound} }
 	})
 	agent := w.Agent("1")
 	for range 2 { // The second call needs the slot that the first must have freed.

@@ -14,9 +14,9 @@ import (
 
 const (
 	// A step that the database will not take is repeated for this long. After that the sweep ends the call.
-	recordTimeMax  = 10 * time.Minute
-	recordPauseMin = 50 * time.Millisecond
-	recordPauseMax = time.Second
+	recordTimeMax    = 10 * time.Minute
+	recordPauseFirst = 50 * time.Millisecond
+	recordPauseMax   = time.Second
 	// lastRecordTimeMax is how long a shutdown waits for the calls that it cut short to be recorded.
 	lastRecordTimeMax = 5 * time.Second
 )
@@ -121,12 +121,12 @@ func (w *Worker) finish(ref store.Ref, attempt string, ended ending) {
 // record repeats a step until it is on disk, because giving up would make a call free. It returns nil if it must.
 func (w *Worker) record(ref store.Ref, commit func() (*store.Call, error)) *store.Call {
 	giveUp := time.Now().Add(recordTimeMax)
-	for pause := recordPauseMin; time.Now().Before(giveUp); pause = min(2*pause, recordPauseMax) {
+	for pause := recordPauseFirst; time.Now().Before(giveUp); pause = min(2*pause, recordPauseMax) {
 		call, err := commit()
 		if err == nil || refusal.Is(err, refusal.NotFound) {
 			return call
 		}
-		if pause == recordPauseMin {
+		if pause == recordPauseFirst {
 			w.service.config.Log.Warn("a step was not recorded; trying again", "invocation", ref.ID, "error", err)
 		}
 		select {

@@ -1,0 +1,91 @@
+version: "2"
+
+linters:
+  default: standard
+  enable: [bodyclose, depguard, errorlint, gocritic, misspell, nilerr, nolintlint, revive, unconvert, unparam]
+  settings:
+    misspell:
+      ignore-rules: [cancelled] # The wire's spelling.
+    staticcheck:
+      dot-import-whitelist: [github.com/agentpay/agentpay/internal/gateway/gatewaytest]
+    revive:
+      enable-default-rules: true
+      rules:
+        - name: dot-imports
+          arguments: [{allowed-packages: [github.com/agentpay/agentpay/internal/gateway/gatewaytest]}]
+    # The layering of docs/architecture.md: each folder imports only from those below it.
+    # Tests are exempt, because they start the whole gateway.
+    depguard:
+      rules:
+        gateway:
+          files: ["${config-path}/internal/gateway/**", "!$test"]
+          deny:
+            - pkg: github.com/agentpay/agentpay/cmd
+        app:
+          files: ["${config-path}/app/**", "!$test"]
+          deny:
+            - pkg: github.com/agentpay/agentpay/cmd
+            - pkg: github.com/agentpay/agentpay/internal/gateway
+            - pkg: github.com/agentpay/agentpay/providers
+        app-audit:
+          files: ["${config-path}/app/audit/**", "!$test"]
+          deny:
+            - pkg: github.com/agentpay/agentpay/app/api
+        app-invocation:
+          files: ["${config-path}/app/invocation/**", "!$test"]
+          deny:
+            - pkg: github.com/agentpay/agentpay/app/api
+            - pkg: github.com/agentpay/agentpay/app/audit
+        app-account:
+          files: ["${config-path}/app/account/**", "!$test"]
+          deny:
+            - pkg: github.com/agentpay/agentpay/app/api
+            - pkg: github.com/agentpay/agentpay/app/audit
+            - pkg: github.com/agentpay/agentpay/app/invocation
+        providers:
+          files: ["${config-path}/providers/**", "!$test"]
+          deny:
+            - pkg: github.com/agentpay/agentpay/cmd
+            - pkg: github.com/agentpay/agentpay/internal/gateway
+            - pkg: github.com/agentpay/agentpay/app
+            - pkg: github.com/agentpay/agentpay/internal/database
+        capabilities:
+          files: ["${config-path}/capabilities/**", "!$test"]
+          deny:
+            - pkg: github.com/agentpay/agentpay/cmd
+            - pkg: github.com/agentpay/agentpay/internal/gateway
+            - pkg: github.com/agentpay/agentpay/app
+            - pkg: github.com/agentpay/agentpay/providers
+            - pkg: github.com/agentpay/agentpay/internal/database
+            - pkg: net/http
+            - pkg: database/sql
+            - pkg: gorm.io
+            - pkg: github.com/jackc
+        ledger:
+          files: ["${config-path}/ledger/**", "!$test"]
+          deny:
+            - pkg: github.com/agentpay/agentpay/cmd
+            - pkg: github.com/agentpay/agentpay/internal/gateway
+            - pkg: github.com/agentpay/agentpay/app
+            - pkg: github.com/agentpay/agentpay/providers
+            - pkg: github.com/agentpay/agentpay/capabilities
+            - pkg: net/http
+        plumbing:
+          files: ["${config-path}/internal/**", "!${config-path}/internal/gateway/**", "${config-path}/migrations/**", "!$test"]
+          deny:
+            - pkg: github.com/agentpay/agentpay/cmd
+            - pkg: github.com/agentpay/agentpay/internal/gateway
+            - pkg: github.com/agentpay/agentpay/app
+            - pkg: github.com/agentpay/agentpay/providers
+            - pkg: github.com/agentpay/agentpay/capabilities
+            - pkg: github.com/agentpay/agentpay/ledger
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/agentpay/agentpay]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
