@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/agentpay/agentpay/internal/refusal"
 	"github.com/agentpay/agentpay/ledger/money"
 )
 
@@ -115,10 +114,3 @@ type Outcome struct {
 
 // ResultBytesMax is the largest result that the gateway stores.
 const ResultBytesMax = 15 << 20
-
-// Unavailable reports trouble that is the operator's: a provider that is down, refuses our key or sends nothing.
-// The cause is logged and never shown, since it may describe the operator's account.
-func Unavailable(cause error) error {
-	return refusal.New(refusal.ProviderUnavailable,
-		"no provider could serve the call, and nothing was charged: try again later with a new Idempotency-Key").Because(cause)
-}

@@ -2,6 +2,7 @@ package invocation_test
 
 import (
 	"context"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -88,6 +89,7 @@ func TestADatabaseOutageLosesNoCharge(t *testing.T) {
 	w := New(t, Providers)
 	w.Serve(gateway.RoleWorker)
 	api := w.Serve(gateway.RoleAPI)
+	w.Pass(2 * time.Second)
 	api.Sweep()
 	agent := w.Agent("1")
 	running := fillSlot(w, agent)
@@ -112,7 +114,30 @@ func TestADatabaseOutageLosesNoCharge(t *testing.T) {
 // takeOver makes a call's worker look dead and sweeps, while that worker in fact still waits for the upstream.
 func takeOver(w *World, server *Server, call Reply) {
 	w.Exec(`UPDATE invocations SET owner = 'prc_silent' WHERE id = $1`, call.At("id"))
+	w.Pass(2 * time.Second) // A sweeper takes nothing over until it has been up for one heartbeat.
 	server.Sweep()
+}
+
+func TestAnOldAttemptCannotEndTheNewOne(t *testing.T) {
+	t.Parallel()
+	w, server := Start(t, "log_level: debug")
+	agent := w.Agent("1")
+	answers := make(chan chan int, 2)
+	w.Upstream.Handle(func(reply http.ResponseWriter, _ *http.Request) {
+		status := make(chan int)
+		answers <- status
+		reply.WriteHeader(<-status)
+		_, _ = io.WriteString(reply, "a page")
+	})
+	call := agent.Submit(Fetch(w.Upstream.URL)).Want(202)
+	first := <-answers
+	takeOver(w, server, call)
+	second := <-answers
+
+	first <- http.StatusNotFound
+	Eventually(t, "the first attempt reports", func() bool { return strings.Contains(w.Log(), "attempt recorded") })
+	second <- http.StatusOK
+	agent.BuyAs(call.At("idempotency_key"), Fetch(w.Upstream.URL)).Want(200, "result.markdown", "a page")
 }
 
 func TestATakenOverChatIsNeverSentAgainOrChargedLate(t *testing.T) {

@@ -18,10 +18,11 @@ const (
 	sweepEvery = 2 * time.Second
 	pruneEvery = time.Minute
 	// beatTimeMax keeps one stuck beat from using up all of the others' patience.
-	beatTimeMax     = 4 * time.Second
-	choreTimeMax    = time.Minute
-	stepsAtOnceMax  = 128
-	beatsBeforeTake = 2
+	beatTimeMax    = 4 * time.Second
+	choreTimeMax   = time.Minute
+	stepsAtOnceMax = 128
+	// steadyAfter is one beat, less room for the ticker's jitter.
+	steadyAfter = beatEvery * 3 / 4
 )
 
 // A dead worker's calls are taken over within ForHeartbeat plus one sweep.
@@ -33,9 +34,11 @@ type Sweeper struct {
 	process string
 	// enqueues is false in a process with no worker. Were none running anywhere, it would only fill the queue.
 	enqueues bool
-	// steadyBeats counts beats since the last that failed. After a database outage every process looks dead,
-	// so running calls are left alone until the others have had a beat's time to show that they are not.
-	steadyBeats atomic.Int64
+	// unbrokenSince is the time of the first beat since any failure, and steady says that one has followed it.
+	// After a database outage every process looks dead, so running calls are left alone until the others have
+	// had a beat's time to show that they are not.
+	unbrokenSince atomic.Pointer[time.Time]
+	steady        atomic.Bool
 }
 
 // NewSweeper returns the sweeper of a process, after its first heartbeat. Worker is nil if the process has none.
@@ -85,20 +88,30 @@ func (s *Sweeper) repeat(ctx context.Context, every time.Duration, chore func(co
 func (s *Sweeper) beat(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, beatTimeMax)
 	defer cancel()
-	if err := store.Beat(ctx, s.service.config.DB, s.process); err != nil {
-		s.steadyBeats.Store(0)
+	now, err := store.Beat(ctx, s.service.config.DB, s.process)
+	if err != nil {
+		s.noteOutage()
 		return err
 	}
-	s.steadyBeats.Add(1)
+	if since := s.unbrokenSince.Load(); since == nil {
+		s.unbrokenSince.Store(&now)
+	} else {
+		s.steady.Store(now.Sub(*since) >= steadyAfter)
+	}
 	return nil
+}
+
+func (s *Sweeper) noteOutage() {
+	s.unbrokenSince.Store(nil)
+	s.steady.Store(false)
 }
 
 func (s *Sweeper) sweep(ctx context.Context) error {
 	// Read before the query, so that a beat which lands after an outage cannot vouch for a stale answer.
-	steady := s.steadyBeats.Load() >= beatsBeforeTake
+	steady := s.steady.Load()
 	strays, err := store.FindStrays(ctx, s.service.config.DB, s.process, patience)
 	if err != nil {
-		s.steadyBeats.Store(0)
+		s.noteOutage()
 		return err
 	}
 	if s.enqueues {
@@ -108,7 +121,7 @@ func (s *Sweeper) sweep(ctx context.Context) error {
 		}
 		s.service.enqueue(ctx, unwoken)
 	}
-	if steady && s.steadyBeats.Load() >= beatsBeforeTake {
+	if steady && s.steady.Load() {
 		err = s.service.each(strays.Abandoned, takeOver)
 	}
 	return errors.Join(err, s.service.each(strays.Doomed, releaseIfDoomed))

@@ -2,7 +2,6 @@ package chat
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/go-json-experiment/json"
 
@@ -23,12 +22,9 @@ func (c capability) Run(ctx context.Context, job capabilities.Job) (capabilities
 		return capabilities.Outcome{}, err
 	}
 	var quoted terms
-	if err := json.Unmarshal(job.Terms, &quoted); err != nil {
-		return capabilities.Outcome{}, fmt.Errorf("read the call's terms: %w", err)
-	}
-	completer := c.completers[job.Provider]
-	if completer == nil {
-		return capabilities.Outcome{}, capabilities.Unavailable(fmt.Errorf("provider %s is no longer configured", job.Provider))
+	completer, err := capabilities.Open(job, &quoted, c.completers)
+	if err != nil {
+		return capabilities.Outcome{}, err
 	}
 	// The limit that was held is always sent, even when the caller named none.
 	request.MaxTokens = quoted.MaxTokens

@@ -4,7 +4,6 @@ package webfetch
 import (
 	"context"
 	_ "embed"
-	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -120,12 +119,9 @@ func (c capability) Run(ctx context.Context, job capabilities.Job) (capabilities
 		return capabilities.Outcome{}, err
 	}
 	var quoted terms
-	if err := json.Unmarshal(job.Terms, &quoted); err != nil {
-		return capabilities.Outcome{}, fmt.Errorf("read the call's terms: %w", err)
-	}
-	fetcher := c.fetchers[job.Provider]
-	if fetcher == nil {
-		return capabilities.Outcome{}, capabilities.Unavailable(fmt.Errorf("provider %s is no longer configured", job.Provider))
+	fetcher, err := capabilities.Open(job, &quoted, c.fetchers)
+	if err != nil {
+		return capabilities.Outcome{}, err
 	}
 	page, err := fetcher.Fetch(ctx, request.URL, Formats{
 		Markdown: slices.Contains(request.Formats, "markdown"),

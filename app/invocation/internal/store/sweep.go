@@ -74,14 +74,16 @@ func FindQueued(ctx context.Context, db *database.DB, keyID string, limit int) (
 	return queued, nil
 }
 
-// Beat records that a process is alive, and forgets those that have been silent for a day.
-func Beat(ctx context.Context, db *database.DB, process string) error {
-	return database.Retry(ctx, func() error {
-		return db.ORM(ctx).Exec(`
+// Beat records that a process is alive and returns the time. It forgets those that have been silent for a day.
+func Beat(ctx context.Context, db *database.DB, process string) (now time.Time, err error) {
+	err = database.Retry(ctx, func() error {
+		return db.ORM(ctx).Raw(`
 			WITH forgotten AS (DELETE FROM heartbeats WHERE process <> @process AND beat_at < agentpay_now() - interval '1 day')
 			INSERT INTO heartbeats VALUES (@process, agentpay_now())
-			ON CONFLICT (process) DO UPDATE SET beat_at = excluded.beat_at`, map[string]any{"process": process}).Error
+			ON CONFLICT (process) DO UPDATE SET beat_at = excluded.beat_at RETURNING beat_at`,
+			map[string]any{"process": process}).Scan(&now).Error
 	})
+	return now, err
 }
 
 // Retire tells the others that a process has stopped, so that they need not wait out its silence.
