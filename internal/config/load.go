@@ -55,7 +55,7 @@ func Parse(name string, text []byte, environment Environment) (Settings, error) 
 	documents := yaml.NewDecoder(bytes.NewReader(text))
 	var document, second yaml.Node
 	if err := documents.Decode(&document); err != nil && !errors.Is(err, io.EOF) {
-		return settings, fmt.Errorf(`%s: %w (indent with spaces, and quote "${VAR}" inside {} or [])`, name, err)
+		return settings, fmt.Errorf(`%s: %w (use plain spaces, not tabs or non-breaking ones; remove any code fence; quote "${VAR}" inside {} or [])`, name, err)
 	}
 	if err := documents.Decode(&second); !errors.Is(err, io.EOF) && (err != nil || !isNull(second.Content[0])) {
 		return settings, fmt.Errorf("%s has more than one YAML document: remove the --- between them", name)
