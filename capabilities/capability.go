@@ -61,6 +61,7 @@ type PriceDetail struct {
 // Limits are a capability's published bounds.
 type Limits struct {
 	TimeoutSec       int `json:"timeout_sec,omitzero"`
+	MaxItems         int `json:"max_items,omitzero"`
 	MaxResponseBytes int `json:"max_response_bytes,omitzero"`
 }
 

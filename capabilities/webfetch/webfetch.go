@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/internal/refusal"
@@ -49,17 +48,7 @@ type Fetcher interface {
 	Fetch(ctx context.Context, address string, formats Formats) (Page, error)
 }
 
-// Provider is a named Fetcher.
-type Provider struct {
-	Name    string
-	Fetcher Fetcher
-}
-
-type capability struct {
-	price    money.Money
-	names    []string
-	fetchers map[string]Fetcher
-}
+type capability struct{ flat capabilities.Flat[Fetcher] }
 
 type input struct {
 	URL        string   `json:"url"`
@@ -67,72 +56,40 @@ type input struct {
 	TimeoutSec int      `json:"timeout_sec"`
 }
 
-type terms struct {
-	PerCall money.Money `json:"per_call"`
-}
-
 // New returns the capability, served by the providers in order.
-func New(price money.Money, providers ...Provider) capabilities.Capability {
-	c := capability{price: price, fetchers: map[string]Fetcher{}}
-	for _, provider := range providers {
-		c.names = append(c.names, provider.Name)
-		c.fetchers[provider.Name] = provider.Fetcher
-	}
-	return c
+func New(price money.Money, providers ...capabilities.Named[Fetcher]) capabilities.Capability {
+	return capability{capabilities.NewFlat(price, providers)}
 }
 
 func (c capability) Describe() capabilities.Description {
-	description := capabilities.Description{
+	return c.flat.Priced(capabilities.Description{
 		ID:           ID,
 		Name:         "Web Fetch",
 		Description:  "Read one web page by URL and get its main content as markdown or text, and its links",
 		Category:     "fetch",
-		UnitPrice:    c.price.String(),
-		DefaultHold:  c.price,
-		PriceUnit:    "call",
-		PriceDetail:  capabilities.PriceDetail{Formula: "per call"},
 		InputSchema:  inputSchema,
 		OutputSchema: outputSchema,
 		Limits:       capabilities.Limits{TimeoutSec: defaultTimeoutSec},
-	}
-	if len(c.names) == 0 {
-		description.UnavailableReason = capabilities.ProviderUnconfigured
-	}
-	return description
+	})
 }
 
 func (c capability) Offer(raw []byte) (capabilities.Offer, error) {
 	request, err := parse(raw)
-	if err != nil {
-		return capabilities.Offer{}, err
-	}
-	return capabilities.Offer{
-		Most: c.price, Least: c.price, Providers: c.names, Repeatable: true,
-		Timeout: time.Duration(request.TimeoutSec) * time.Second,
-		Fit:     func(money.Money) capabilities.Plan { return capabilities.Plan{Terms: terms{c.price}} },
-	}, nil
+	return c.flat.Offer(time.Duration(request.TimeoutSec) * time.Second), err
 }
 
 func (c capability) Run(ctx context.Context, job capabilities.Job) (capabilities.Outcome, error) {
-	request, err := parse(job.Input)
-	if err != nil {
-		return capabilities.Outcome{}, err
-	}
-	var quoted terms
-	fetcher, err := capabilities.Open(job, &quoted, c.fetchers)
-	if err != nil {
-		return capabilities.Outcome{}, err
-	}
-	page, err := fetcher.Fetch(ctx, request.URL, Formats{
-		Markdown: slices.Contains(request.Formats, "markdown"),
-		Text:     slices.Contains(request.Formats, "text"),
-		Links:    slices.Contains(request.Formats, "links"),
+	return c.flat.Run(job, func(fetcher Fetcher) (any, error) {
+		request, err := parse(job.Input)
+		if err != nil {
+			return nil, err
+		}
+		return fetcher.Fetch(ctx, request.URL, Formats{
+			Markdown: slices.Contains(request.Formats, "markdown"),
+			Text:     slices.Contains(request.Formats, "text"),
+			Links:    slices.Contains(request.Formats, "links"),
+		})
 	})
-	if err != nil {
-		return capabilities.Outcome{}, err
-	}
-	result, err := json.Marshal(page, jsontext.AllowInvalidUTF8(true))
-	return capabilities.Outcome{Result: result, Price: quoted.PerCall, Units: map[string]int64{"calls": 1}}, err
 }
 
 func parse(raw []byte) (input, error) {

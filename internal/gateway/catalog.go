@@ -8,6 +8,7 @@ import (
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/capabilities/chat"
 	"github.com/agentpay/agentpay/capabilities/webfetch"
+	"github.com/agentpay/agentpay/capabilities/websearch"
 	"github.com/agentpay/agentpay/internal/config"
 	"github.com/agentpay/agentpay/ledger/money"
 )
@@ -17,11 +18,12 @@ var withholdings = map[string]capabilities.Reason{"disabled": capabilities.Endpo
 func newCatalog(
 	settings map[string]config.Capability, upstreams providers, decorate func(capabilities.Capability) capabilities.Capability,
 ) (*capabilities.Catalog, error) {
-	prices := map[string]money.Money{webfetch.ID: webfetch.DefaultPrice}
+	prices := map[string]money.Money{websearch.ID: websearch.DefaultPrice, webfetch.ID: webfetch.DefaultPrice}
 	if err := overridePrices(prices, settings); err != nil {
 		return nil, err
 	}
 	offered := []capabilities.Capability{
+		websearch.New(prices[websearch.ID], upstreams.search...),
 		webfetch.New(prices[webfetch.ID], upstreams.fetch...),
 		chat.New(upstreams.chat...),
 	}

@@ -4,18 +4,26 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 	"unicode"
 
+	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/capabilities/chat"
 	"github.com/agentpay/agentpay/capabilities/webfetch"
+	"github.com/agentpay/agentpay/capabilities/websearch"
 	"github.com/agentpay/agentpay/internal/config"
 	"github.com/agentpay/agentpay/internal/egress"
+	"github.com/agentpay/agentpay/providers/brave"
 	"github.com/agentpay/agentpay/providers/fetcher"
 	"github.com/agentpay/agentpay/providers/openai"
+	"github.com/agentpay/agentpay/providers/searxng"
+	"github.com/agentpay/agentpay/providers/serper"
+	"github.com/agentpay/agentpay/providers/tavily"
 )
 
 const (
@@ -30,8 +38,12 @@ var providerName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
 
 // providerTypes holds one line for each type that the settings may name.
 var providerTypes = map[string]func(*providers, config.Provider) error{
-	"fetch":  (*providers).addFetcher,
-	"openai": (*providers).addOpenAI,
+	"fetch":   (*providers).addFetcher,
+	"openai":  (*providers).addOpenAI,
+	"brave":   searchType[brave.Client](brave.DefaultBaseURL),
+	"searxng": searchType[searxng.Client](""),
+	"serper":  searchType[serper.Client](serper.DefaultBaseURL),
+	"tavily":  searchType[tavily.Client](tavily.DefaultBaseURL),
 }
 
 // providers are the configured upstreams, sorted by the capability that they serve.
@@ -39,7 +51,8 @@ type providers struct {
 	policy   egress.Policy
 	capacity map[string]int
 	probes   []probe
-	fetch    []webfetch.Provider
+	search   []capabilities.Named[websearch.Searcher]
+	fetch    []capabilities.Named[webfetch.Fetcher]
 	chat     []chat.Provider
 }
 
@@ -75,29 +88,61 @@ func newProviders(configured []config.Provider, policy egress.Policy) (providers
 	return built, nil
 }
 
+// server is what every client of an outside service is made from.
+type server = struct {
+	HTTP    *http.Client
+	BaseURL *url.URL
+	APIKey  string
+}
+
+// serverOf reads base_url and api_key. A hosted service has a default address and needs a key.
+func (p *providers) serverOf(provider config.Provider, hostedURL string) (server, error) {
+	switch {
+	case hostedURL == "" && !provider.BaseURL.IsSet():
+		return server{}, provider.Errorf("needs a base_url: the address of its API")
+	case hostedURL != "" && !provider.APIKey.IsSet():
+		return server{}, provider.Errorf("needs an api_key")
+	case strings.ContainsFunc(provider.APIKey.Value, unicode.IsControl):
+		return server{}, provider.APIKey.Errorf("has a line break or another control character: remove it")
+	}
+	provider.BaseURL.Value = cmp.Or(provider.BaseURL.Value, hostedURL)
+	base, err := webAddress(provider.BaseURL)
+	return server{HTTP: p.policy.Trusted(), BaseURL: base, APIKey: provider.APIKey.Value}, err
+}
+
+type searchClient interface {
+	~server
+	websearch.Searcher
+}
+
+func searchType[Client searchClient](hostedURL string) func(*providers, config.Provider) error {
+	return func(p *providers, provider config.Provider) error {
+		if provider.MaxTokensField.IsSet() || provider.TimeoutSec != 0 || provider.Models != nil {
+			return provider.Errorf("is a search provider, which takes only name, type, base_url, api_key and max_concurrency")
+		}
+		server, err := p.serverOf(provider, hostedURL)
+		p.search = append(p.search, capabilities.Named[websearch.Searcher]{Name: provider.Name.Value, Provider: Client(server)})
+		return err
+	}
+}
+
 func (p *providers) addFetcher(provider config.Provider) error {
 	if provider.BaseURL.IsSet() || provider.APIKey.IsSet() || provider.MaxTokensField.IsSet() || provider.TimeoutSec != 0 || provider.Models != nil {
 		return provider.Errorf("is the built-in fetcher, which takes only name, type and max_concurrency")
 	}
-	p.fetch = append(p.fetch, webfetch.Provider{Name: provider.Name.Value, Fetcher: fetcher.New(p.policy.Guarded())})
+	p.fetch = append(p.fetch, capabilities.Named[webfetch.Fetcher]{Name: provider.Name.Value, Provider: fetcher.New(p.policy.Guarded())})
 	return nil
 }
 
 func (p *providers) addOpenAI(provider config.Provider) error {
-	if !provider.BaseURL.IsSet() {
-		return provider.Errorf("needs a base_url, such as https://%s/v1", openAIHost)
-	}
-	base, err := webAddress(provider.BaseURL)
+	server, err := p.serverOf(provider, "")
 	if err != nil {
 		return err
 	}
-	if strings.ContainsFunc(provider.APIKey.Value, unicode.IsControl) {
-		return provider.APIKey.Errorf("has a line break or another control character: remove it")
-	}
-	client := openai.Client{HTTP: p.policy.Trusted(), BaseURL: base, APIKey: provider.APIKey.Value}
+	client := openai.Client{HTTP: server.HTTP, BaseURL: server.BaseURL, APIKey: server.APIKey}
 	switch provider.MaxTokensField.Value {
 	case "":
-		client.UseMaxCompletionTokens = base.Hostname() == openAIHost
+		client.UseMaxCompletionTokens = server.BaseURL.Hostname() == openAIHost
 	case "max_completion_tokens":
 		client.UseMaxCompletionTokens = true
 	case "max_tokens":

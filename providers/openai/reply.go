@@ -78,7 +78,7 @@ func (c Client) readCompletion(body []byte) (chat.Reply, error) {
 	worked := reply.OutputBytes > 0 || filtered || reply.Usage.CompletionTokens != nil && *reply.Usage.CompletionTokens > 0
 	switch {
 	case present(wire.Error):
-		return chat.Reply{}, capabilities.Unavailable(fmt.Errorf("an error inside HTTP 200: %s", c.redact(wire.message())))
+		return chat.Reply{}, capabilities.Unavailable(fmt.Errorf("an error inside HTTP 200: %s", c.server().Redact(wire.message())))
 	case len(wire.Choices) == 0 || !worked:
 		return chat.Reply{}, capabilities.Unavailable(errors.New("HTTP 200 with no output"))
 	}

@@ -1,0 +1,57 @@
+// Package searxng searches through the operator's own SearXNG.
+package searxng
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/agentpay/agentpay/capabilities"
+	"github.com/agentpay/agentpay/capabilities/websearch"
+	"github.com/agentpay/agentpay/providers/internal/upstream"
+)
+
+// Client implements websearch.Searcher.
+type Client upstream.Server
+
+type reply struct {
+	Results []struct {
+		Title   string `json:"title"`
+		URL     string `json:"url"`
+		Content string `json:"content"`
+	} `json:"results"`
+	Unresponsive []any `json:"unresponsive_engines"`
+}
+
+// Search ignores the country and the count, for which SearXNG has no parameters.
+func (c Client) Search(ctx context.Context, query websearch.Query) (results []websearch.Result, err error) {
+	parameters := url.Values{"q": {asPlainText(query.Text)}, "format": {"json"}}
+	if query.Language != "" {
+		parameters.Set("language", query.Language)
+	}
+	var found reply
+	err = upstream.Server(c).Ask(ctx, upstream.Request{Path: "search", Query: parameters}, &found)
+	switch refused, _ := errors.AsType[*upstream.StatusError](err); {
+	case refused != nil && refused.Status == http.StatusForbidden:
+		err = capabilities.Unavailable(errors.New("HTTP 403: add json to search.formats in SearXNG's settings"))
+	case err == nil && len(found.Results) == 0 && (found.Results == nil || len(found.Unresponsive) > 0):
+		// When its engines fail, SearXNG still answers 200. That must not be sold as "nothing found".
+		err = capabilities.Unavailable(fmt.Errorf("HTTP 200 with no results and %d unresponsive engine(s)", len(found.Unresponsive)))
+	}
+	for _, hit := range found.Results {
+		results = append(results, websearch.Result{Title: hit.Title, URL: hit.URL, Snippet: hit.Content})
+	}
+	return results, err
+}
+
+// asPlainText drops the marks with which a word would choose SearXNG's engines, language, timeout or a redirect.
+func asPlainText(query string) string {
+	words := strings.Fields(query)
+	for i, word := range words {
+		words[i] = strings.TrimLeft(word, "!?:<")
+	}
+	return strings.Join(words, " ")
+}

@@ -1,0 +1,50 @@
+// Package serper searches Google through serper.dev.
+package serper
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/agentpay/agentpay/capabilities"
+	"github.com/agentpay/agentpay/capabilities/websearch"
+	"github.com/agentpay/agentpay/providers/internal/upstream"
+)
+
+// DefaultBaseURL is the hosted service.
+const DefaultBaseURL = "https://google.serper.dev"
+
+// Client implements websearch.Searcher.
+type Client upstream.Server
+
+type request struct {
+	Query    string `json:"q"`
+	Count    int    `json:"num"`
+	Country  string `json:"gl,omitzero"`
+	Language string `json:"hl,omitzero"`
+}
+
+type reply struct {
+	Parameters *struct{} `json:"searchParameters"`
+	Organic    []struct {
+		Title   string `json:"title"`
+		Link    string `json:"link"`
+		Snippet string `json:"snippet"`
+	} `json:"organic"`
+}
+
+// Search treats every refusal as the operator's: Serper reports even an empty account as a 400.
+func (c Client) Search(ctx context.Context, query websearch.Query) (results []websearch.Result, err error) {
+	var found reply
+	err = upstream.Server(c).Ask(ctx, upstream.Request{
+		Path: "search", KeyHeader: "X-API-KEY",
+		Body: request{query.Text, query.MaxResults, query.Country, strings.ToLower(query.Language)},
+	}, &found)
+	if err == nil && found.Parameters == nil && found.Organic == nil {
+		err = capabilities.Unavailable(errors.New("HTTP 200 with no search in it"))
+	}
+	for _, hit := range found.Organic {
+		results = append(results, websearch.Result{Title: hit.Title, URL: hit.Link, Snippet: hit.Snippet})
+	}
+	return results, err
+}

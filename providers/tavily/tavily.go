@@ -1,0 +1,63 @@
+// Package tavily searches through the Tavily API.
+package tavily
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/language/display"
+
+	"github.com/agentpay/agentpay/capabilities"
+	"github.com/agentpay/agentpay/capabilities/websearch"
+	"github.com/agentpay/agentpay/providers/internal/upstream"
+)
+
+// DefaultBaseURL is the hosted service.
+const DefaultBaseURL = "https://api.tavily.com"
+
+// Client implements websearch.Searcher.
+type Client upstream.Server
+
+type request struct {
+	Query      string `json:"query"`
+	MaxResults int    `json:"max_results"`
+	// Depth is always sent, because the other one costs twice as much.
+	Depth    string `json:"search_depth"`
+	Country  string `json:"country,omitzero"`
+	Language string `json:"language,omitzero"`
+}
+
+type reply struct {
+	Results []struct {
+		Title   string `json:"title"`
+		URL     string `json:"url"`
+		Content string `json:"content"`
+	} `json:"results"`
+}
+
+// Search names the country in English, as Tavily wants. It knows only some countries and languages,
+// so a request that it refuses is sent once more without them.
+func (c Client) Search(ctx context.Context, query websearch.Query) (results []websearch.Result, err error) {
+	plain := request{Query: query.Text, MaxResults: query.MaxResults, Depth: "basic"}
+	local := plain
+	local.Language, _, _ = strings.Cut(strings.ToLower(query.Language), "-")
+	if region, err := language.ParseRegion(query.Country); err == nil {
+		local.Country = strings.ToLower(display.English.Regions().Name(region))
+	}
+	var found reply
+	err = upstream.Server(c).Ask(ctx, upstream.Request{Path: "search", Body: local}, &found)
+	if refused, ok := errors.AsType[*upstream.StatusError](err); ok && local != plain &&
+		(refused.Status == http.StatusBadRequest || refused.Status == http.StatusUnprocessableEntity) {
+		err = upstream.Server(c).Ask(ctx, upstream.Request{Path: "search", Body: plain}, &found)
+	}
+	if err == nil && found.Results == nil {
+		err = capabilities.Unavailable(errors.New("HTTP 200 with no search in it"))
+	}
+	for _, hit := range found.Results {
+		results = append(results, websearch.Result{Title: hit.Title, URL: hit.URL, Snippet: hit.Content})
+	}
+	return results, err
+}
