@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"strings"
 
 	"github.com/labstack/echo/v4"
 
@@ -105,7 +106,8 @@ func asRefusal(err error, c echo.Context) *refusal.Error {
 	case errors.Is(err, echo.ErrNotFound):
 		return refusal.New(refusal.NotFound, "there is no such route: the API is under %s, starting with GET %[1]s/key", prefix)
 	case errors.Is(err, echo.ErrMethodNotAllowed):
-		return refusal.New(refusal.MethodNotAllowed, "this route takes %s", c.Response().Header().Get(echo.HeaderAllow))
+		return refusal.New(refusal.MethodNotAllowed, "this route takes %s",
+			strings.TrimPrefix(c.Response().Header().Get(echo.HeaderAllow), "OPTIONS, "))
 	case database.Transient(err) || database.LockTimedOut(err):
 		return refusal.New(refusal.ServiceUnavailable,
 			"the database did not answer in time: send the same request again, with the same Idempotency-Key").Because(err)

@@ -20,9 +20,9 @@ func (s *Service) Cancel(caller account.Caller, id string) (Invocation, error) {
 			return notFound()
 		case call.ErrorCode == refusal.Cancelled:
 			return nil
-		case call.Status != Authorized:
+		case call.Status != Authorized || call.StartedAt != nil:
 			return refusal.New(refusal.NotCancellable,
-				"the call is %s, and only one that has not started can be cancelled: read it with GET /agent/v1/invocations/%s", call.Status, id)
+				"the call has started or ended, and can no longer be cancelled: read it with GET /agent/v1/invocations/%s", id)
 		}
 		return b.fail(call, refusal.New(refusal.Cancelled, "the call was cancelled before it started; nothing was charged"))
 	}))

@@ -178,7 +178,7 @@ func TestAccountLimits(t *testing.T) {
 	awaitQuiet(w)
 	busy.Buy(Chat("flat", "")).Want(200)
 
-	w.Exec(`UPDATE installation SET clock_shift = date_trunc('minute', agentpay_now()) + '1 minute' - now()`)
+	nextMinute(w)
 	frugal := w.Agent("1")
 	frugal.Buy(Chat("free", "")).Want(200, "billing.reserved_amount", "0.000000", "billing.status", "settled")
 	frugal.Buy(Chat("free", "")).Want(200)
@@ -187,4 +187,29 @@ func TestAccountLimits(t *testing.T) {
 	frugal.Get("/wallet/ledger").Want(200, "total", "3") // Funding, and the failed fetch's hold and release.
 	w.Pass(time.Minute)
 	frugal.Buy(Chat("free", "")).Want(200)
+}
+
+func TestAQueueOfUnchargedCallsWaitsForTheNextMinute(t *testing.T) {
+	t.Parallel()
+	w, server := Start(t, OneSlot+"limits: {uncharged_calls_per_minute: 3}")
+	agent := w.Agent("1")
+	w.Upstream.Answer(400, "")
+	fillSlot(w, agent)
+	for range 4 {
+		submitWaiting(agent)
+	}
+	nextMinute(w)
+	w.Upstream.Release()
+	Eventually(t, "two calls are postponed", func() bool { return w.Count("invocations WHERE queued_at > agentpay_now()") == 2 })
+	w.Upstream.WantRequests(3)
+	w.Agent("1").Buy(Chat("flat", "")).Want(200) // They keep no place in the provider's line.
+
+	w.Pass(time.Minute + 5*time.Second)
+	server.Sweep()
+	awaitQuiet(w)
+	w.Upstream.WantRequests(6)
+}
+
+func nextMinute(w *World) {
+	w.Exec(`UPDATE installation SET clock_shift = date_trunc('minute', agentpay_now()) + '1 minute' - now()`)
 }

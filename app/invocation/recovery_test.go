@@ -295,6 +295,8 @@ func TestShutdownOutOfGraceEndsOrRequeuesEachCall(t *testing.T) {
 	server.Stop(over)
 	agent.WantBalance("0.95", "0.05")
 
+	w.Serve(gateway.RoleAPI)
+	agent.Post("/invocations/"+fetch.At("id")+"/cancel", "").Want(409, "code", "run_not_cancellable")
 	w.Upstream.Release()
 	w.Pass(5 * time.Second)
 	w.Serve(gateway.RoleAll).Sweep()

@@ -52,6 +52,13 @@ func (b *batch) start(call *store.Call, owner, attempt string, capacity int) err
 	return nil
 }
 
+// postpone keeps a queued call from starting before a moment, after which a sweep wakes it.
+func (b *batch) postpone(call *store.Call, until time.Time) {
+	b.Slots(call).LeaveLine(call)
+	call.QueuedAt = until
+	b.Update(call)
+}
+
 // requeue takes a running call back to the queue, for provider. Dropping the attempt fences its worker out.
 func (b *batch) requeue(call *store.Call, provider string) {
 	b.Slots(call).Free()

@@ -80,6 +80,12 @@ func (w *Worker) start(ref store.Ref, attempt string) *store.Call {
 		if call.Status != Authorized {
 			return nil
 		}
+		// A call with a hold counts as uncharged only when it ends, so a queue of them could outrun the limit.
+		usage := b.Usage(call.AccountID)
+		if call.Reserved.IsPositive() && usage.UnchargedCalls >= w.service.config.Limits.UnchargedCallsPerMinute {
+			b.postpone(call, usage.UnchargedMinute.Add(time.Minute))
+			return nil
+		}
 		return b.start(call, w.id, attempt, w.service.capacity(call.Provider))
 	})
 	starting.needs.WithInput = true

@@ -55,6 +55,6 @@ type Rejection struct {
 
 // Usage is what the upstream reported. Nil is unreported, which is not the same as zero.
 type Usage struct {
-	PromptTokens, CachedTokens, CompletionTokens *int64
-	Cost                                         *money.Money
+	PromptTokens, CachedTokens, CompletionTokens, TotalTokens *int64
+	Cost                                                      *money.Money
 }

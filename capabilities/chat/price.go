@@ -70,12 +70,20 @@ func promptBytes(request Request) int64 {
 }
 
 // usedTokens believes each count that was reported, zero included, and estimates the others from the text.
-// An estimate never exceeds what was held.
+// An estimate from the text never exceeds what was held.
 func usedTokens(request Request, reply Reply) (used tokens, estimated bool) {
 	typical := func(size int64) int64 { return (size + typicalTokenBytes - 1) / typicalTokenBytes }
 	used = tokens{
 		prompt:     reportedOr(reply.Usage.PromptTokens, typical(promptBytes(request))),
 		completion: reportedOr(reply.Usage.CompletionTokens, min(typical(int64(reply.OutputBytes)), request.MaxTokens)),
+	}
+	// Some servers count reasoning only in the total, and some report nothing but the total.
+	if unexplained := reportedOr(reply.Usage.TotalTokens, 0) - used.prompt - used.completion; unexplained > 0 {
+		if reply.Usage.PromptTokens == nil {
+			used.prompt += unexplained
+		} else {
+			used.completion += unexplained
+		}
 	}
 	used.cached = min(reportedOr(reply.Usage.CachedTokens, 0), used.prompt)
 	return used, reply.Usage.PromptTokens == nil || reply.Usage.CompletionTokens == nil

@@ -96,6 +96,8 @@ func (r reader) read(node *yaml.Node, setting string, target reflect.Value) erro
 		node = node.Alias
 	}
 	switch {
+	case isNull(node) && isScalar(target):
+		return place.Errorf("has no value: give it one, or remove it")
 	case isNull(node):
 		return nil
 	case isScalar(target):

@@ -54,6 +54,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		"providers:\n  - name: a\n    key: b": "line 3: providers[0].key is not a setting",
 		"\n\ndatabase_url: ${DB}":             "line 3: database_url needs the environment variable DB",
 		"listen: a\nlisten: b":                "line 2: listen is set twice",
+		"database_url:":                       "line 1: database_url has no value",
 		"listen: [a]":                         "line 1: listen must be a single value",
 		"providers: {name: a}":                "line 1: providers must be a list",
 		"providers:\n  -\n":                   "providers[0] is empty",

@@ -22,6 +22,8 @@ import (
 const (
 	// pageBytesMax applies after decompression.
 	pageBytesMax = 10 << 20
+	// refreshesMax bounds the redirects made by a meta tag.
+	refreshesMax = 3
 	userAgent    = "Mozilla/5.0 (compatible; AgentPay/1; web.fetch.v1)"
 	accept       = "text/html,application/xhtml+xml,text/*;q=0.9,application/json;q=0.9,*/*;q=0.1"
 )
@@ -40,6 +42,17 @@ func New(client *http.Client) *Fetcher {
 
 // Fetch reads one page, following redirects. Ctx bounds the whole of it.
 func (f *Fetcher) Fetch(ctx context.Context, address string, formats webfetch.Formats) (webfetch.Page, error) {
+	for refreshes := 0; ; refreshes++ {
+		page, err := f.read(ctx, address, formats)
+		moved, ok := errors.AsType[*extract.MovedError](err)
+		if !ok || refreshes == refreshesMax {
+			return page, err
+		}
+		address = moved.To
+	}
+}
+
+func (f *Fetcher) read(ctx context.Context, address string, formats webfetch.Formats) (webfetch.Page, error) {
 	document, err := f.download(ctx, address)
 	if err != nil {
 		return webfetch.Page{}, err
@@ -61,7 +74,11 @@ func (f *Fetcher) Fetch(ctx context.Context, address string, formats webfetch.Fo
 		}()
 		var err error
 		if page, err = extract.Page(document, formats); err != nil {
-			err = unreadable("%v", err)
+			refused := unreadable("%v", err)
+			if _, moved := errors.AsType[*extract.MovedError](err); moved {
+				refused = refused.Because(err)
+			}
+			err = refused
 		}
 		done <- err
 	}()
@@ -96,7 +113,7 @@ func (f *Fetcher) download(ctx context.Context, address string) (extract.Documen
 	case response.StatusCode >= http.StatusInternalServerError:
 		return none, siteDown("it answered HTTP %d", response.StatusCode)
 	case response.StatusCode >= http.StatusMultipleChoices:
-		return none, unreadable("the site answered HTTP %d; check the address", response.StatusCode)
+		return none, unreadable("the site answered HTTP %d %s", response.StatusCode, http.StatusText(response.StatusCode))
 	case !extract.Supports(contentType):
 		return none, unreadable("its type is %.80q; only HTML, plain text, JSON and XML can be fetched", contentType)
 	case encoding != "" && encoding != "identity":

@@ -185,11 +185,12 @@ func TestPagesThatCannotBeRead(t *testing.T) {
 		"a PDF":         {serving("application/pdf", "%PDF-1.7"), "application/pdf"},
 		"binary":        {serving("", "\x89PNG\r\n\x1a\n"), "image/png"},
 		"empty":         {serving("text/html", " \n"), "no content"},
-		"only script":   {serving("text/html", `<div id="app"></div><script>render()</script>`), "JavaScript"},
+		"only script":   {serving("text/html", `<body><noscript>Turn on JavaScript.</noscript><div id="app"></div><script>render()</script>`), "JavaScript"},
 		"redirect loop": {redirect("/"), "10 redirects"},
 		"to a file":     {redirect("file:///secret"), "left http"},
 		"too deep":      {serving("text/html", strings.Repeat("<div>", 5000)+"x"), "nested too deeply"},
 		"too many tags": {serving("text/html", strings.Repeat("<br>", 300_001)), "tags"},
+		"multiplying":   {serving("text/html", "<p>"+strings.Repeat("<b><i><u><s><tt><big><em>", 3)+strings.Repeat("<p>a", 30_000)), "too many tags"},
 		"endless":       {endless(func(w http.ResponseWriter) io.Writer { return w }), "10 MiB"},
 		"endless gzip": {endless(func(w http.ResponseWriter) io.Writer {
 			w.Header().Set("Content-Encoding", "gzip")
@@ -233,5 +234,33 @@ func TestASmallPageCannotBecomeAnEnormousOne(t *testing.T) {
 		if size := len(read(t, "text/html", c.source).Markdown); size == 0 || size > c.most {
 			t.Errorf("%s: %d bytes became %d", name, len(c.source), size)
 		}
+	}
+}
+
+func TestContentThatIsEasyToGarbleOrLose(t *testing.T) {
+	long := strings.Repeat("The whole story. ", 20)
+	for source, want := range map[string]string{
+		`<table><tr><th>Seats<th>Price<tr><td>5<td>20<ul><li>mail</ul></table>`:   "| Seats | Price |\n|---|---|\n| 5 | 20<br />mail |",
+		`<table role=presentation><tr><td>5<td>20<tr><td>a|b</table>`:             "5 | 20\n\na\\|b",
+		`<p>2<sup>31</sup>, x<sup>n + 1</sup>, log<sub>2</sub>8`:                  "2^31, x^(n + 1), log_28",
+		`<p># 2*3 [a](b) snake_case <code>a*b</code>`:                             "\\# 2\\*3 [a]\\(b) snake_case `a*b`",
+		`<h1>Thread</h1><div class="comments">` + long + `</div>`:                 "# Thread\n\n" + strings.TrimSpace(long),
+		`<noscript>` + long + `</noscript>`:                                       strings.TrimSpace(long),
+		`<div role=main><header><h1>A</h1></header><aside>B</aside><p>CDE</div>`:  "# A\n\nB\n\nCDE",
+		`<h2><button>Q</button></h2><p hidden=until-found>A<button>Copy</button>`: "## Q\n\nA",
+		`<details><summary>Q</summary>A</details>`:                                "Q\n\nA",
+	} {
+		if got := read(t, "text/html", source).Markdown; got != want {
+			t.Errorf("%.80s\n gave %q\n want %q", source, got, want)
+		}
+	}
+}
+
+func TestARedirectByMetaTagIsFollowed(t *testing.T) {
+	page, site, err := fetchFrom(t.Context(), t, "/old", func(w http.ResponseWriter, r *http.Request) {
+		serving("text/html", map[string]string{"/old": `<meta http-equiv=Refresh content="0; URL='new'">Moved.`, "/new": "<p>Here"}[r.URL.Path])(w, r)
+	})
+	if err != nil || page.Text != "Here" || page.URL != site+"/new" {
+		t.Errorf("got %+v, %v", page, err)
 	}
 }

@@ -42,6 +42,7 @@ type wireReply struct {
 type wireUsage struct {
 	PromptTokens     jsontext.Value `json:"prompt_tokens"`
 	CompletionTokens jsontext.Value `json:"completion_tokens"`
+	TotalTokens      jsontext.Value `json:"total_tokens"`
 	Cost             jsontext.Value `json:"cost"`
 	PromptDetails    struct {
 		CachedTokens jsontext.Value `json:"cached_tokens"`
@@ -119,6 +120,7 @@ func (u wireUsage) read() chat.Usage {
 		PromptTokens:     count(u.PromptTokens),
 		CachedTokens:     count(u.PromptDetails.CachedTokens),
 		CompletionTokens: count(u.CompletionTokens),
+		TotalTokens:      count(u.TotalTokens),
 	}
 	// Servers that do not know their cost send 0, so only a positive one is recorded.
 	if cost, ok := number(u.Cost); ok && cost.IsPositive() {

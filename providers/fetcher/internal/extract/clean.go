@@ -3,25 +3,19 @@ package extract
 import (
 	"regexp"
 	"slices"
-	"strconv"
+	"strings"
 
 	"github.com/JohannesKaufmann/dom"
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 )
 
-const (
-	// Markdown repeats a prefix on each line for every level of list or quotation, and fills a table to a full
-	// grid. These bounds keep a small page from becoming an enormous one.
-	indentLevelsMax = 12
-	cellSpanMax     = 20
-	tableCellsMax   = 200_000
-)
+// noscriptBytesMin tells a page written for readers without scripts from a plea to turn them on.
+const noscriptBytesMin = 200
 
 var (
 	neverContent = []string{
-		"head", "script", "style", "noscript", "template", "svg", "iframe", "object", "canvas",
-		"nav", "dialog", "button", "select", "input", "textarea",
+		"head", "script", "style", "template", "svg", "iframe", "object", "canvas", "nav", "dialog", "select", "input", "textarea",
 	}
 	furnitureRoles = []string{"navigation", "banner", "contentinfo", "search", "dialog"}
 	furnitureNames = regexp.MustCompile(`(?i)(^|\s)(nav(header|footer|bar|igation)?|breadcrumbs?|sidebar|footer|comments|related|` +
@@ -29,93 +23,83 @@ var (
 	hiddenStyle = regexp.MustCompile(`(?i)display\s*:\s*none|visibility\s*:\s*hidden`)
 )
 
-// dropFurniture removes what is never a page's content, and returns the element that holds the rest.
+// dropFurniture removes what is not a page's content, and returns the element that holds the rest.
 func dropFurniture(document *html.Node) *html.Node {
 	for _, node := range dom.FindAllNodes(document, isFurniture) {
 		dom.RemoveNode(node)
 	}
-	main := dom.FindFirstNode(document, func(node *html.Node) bool {
-		return isElement(node, "main") || dom.GetAttributeOr(node, "role", "") == "main"
+	// What only looks like furniture stays if it is most of the page: a thread is all "comments".
+	sizes := map[*html.Node]int{}
+	whole := textSizes(document, sizes)
+	dropSuspects(document, false, func(node *html.Node) bool {
+		return sizes[node]*2 > whole && (node.DataAtom != atom.Noscript || sizes[node] >= noscriptBytesMin)
 	})
-	if main != nil && innerText(main) != "" {
+	if main := dom.FindFirstNode(document, isMain); main != nil && innerText(main) != "" {
 		return main
 	}
 	return document
+}
+
+func isMain(node *html.Node) bool {
+	return node.DataAtom == atom.Main || dom.GetAttributeOr(node, "role", "") == "main"
 }
 
 func isFurniture(node *html.Node) bool {
 	if node.Type != html.ElementNode || node.DataAtom == atom.Html || node.DataAtom == atom.Body {
 		return false
 	}
-	if _, hidden := dom.GetAttribute(node, "hidden"); hidden {
-		return true
+	if how, hidden := dom.GetAttribute(node, "hidden"); hidden {
+		if how != "until-found" {
+			return true
+		}
+		removeAttribute(node, "hidden")
 	}
-	switch node.DataAtom {
-	case atom.Header, atom.Footer, atom.Aside:
-		// Inside the content these hold its heading and its notes. Outside it they belong to the site.
-		for ancestor := range node.Ancestors() {
-			if ancestor.DataAtom == atom.Main || ancestor.DataAtom == atom.Article || ancestor.DataAtom == atom.Section {
-				return false
-			}
-		}
-		return true
-	case atom.Div, atom.Ul, atom.Ol, atom.Table:
-		if furnitureNames.MatchString(dom.GetAttributeOr(node, "class", "") + " " + dom.GetAttributeOr(node, "id", "")) {
-			// Sites also give these names to the wrapper of a whole layout.
-			return dom.FindFirstNode(node, func(inner *html.Node) bool { return inner.DataAtom == atom.Main || inner.DataAtom == atom.H1 }) == nil
-		}
+	if node.DataAtom == atom.Button {
+		// An accordion puts its headings' words in buttons.
+		rename(node, atom.Span)
+		return !dom.NameIsHeading(dom.NodeName(node.Parent))
 	}
 	return slices.Contains(neverContent, node.Data) || slices.Contains(furnitureRoles, dom.GetAttributeOr(node, "role", "")) ||
 		hiddenStyle.MatchString(dom.GetAttributeOr(node, "style", ""))
 }
 
-// tame applies the bounds above. The parser has already limited the depth of this recursion.
-func tame(node *html.Node, level int) {
-	switch node.DataAtom {
-	case atom.Blockquote, atom.Ul, atom.Ol, atom.Table:
-		if level++; level > indentLevelsMax || node.DataAtom == atom.Table && gridCells(node) > tableCellsMax {
-			node.DataAtom, node.Data = atom.Div, "div"
-		}
-	}
-	for child := range node.ChildNodes() {
-		tame(child, level)
-	}
-}
-
-// gridCells is at least the size of the grid that a table fills. It drops the spans that are out of bounds.
-func gridCells(table *html.Node) int {
-	rows, widest, spilled := 0, 0, 0
-	for row := range table.Descendants() {
-		if row.DataAtom != atom.Tr {
+func dropSuspects(parent *html.Node, inContent bool, spare func(*html.Node) bool) {
+	for _, node := range dom.AllChildElements(parent) {
+		if isSuspect(node, inContent) && !spare(node) {
+			dom.RemoveNode(node)
 			continue
 		}
-		width := 0
-		for cell := range row.ChildNodes() {
-			if cell.Type != html.ElementNode {
-				continue
-			}
-			across, down := span(cell, "colspan"), span(cell, "rowspan")
-			width += across
-			spilled += across * (down - 1)
+		if node.DataAtom == atom.Noscript {
+			rename(node, atom.Div)
 		}
-		rows, widest = rows+1, max(widest, width)
+		dropSuspects(node, inContent || isMain(node) || node.DataAtom == atom.Article || node.DataAtom == atom.Section, spare)
 	}
-	return (rows + cellSpanMax) * (widest + spilled/max(rows, 1))
 }
 
-func span(cell *html.Node, name string) int {
-	count, err := strconv.Atoi(dom.GetAttributeOr(cell, name, "1"))
-	if err != nil || count < 1 || count > cellSpanMax {
-		removeAttribute(cell, name)
-		return 1
+func isSuspect(node *html.Node, inContent bool) bool {
+	switch node.DataAtom {
+	case atom.Noscript:
+		return true
+	case atom.Header, atom.Footer, atom.Aside:
+		// Inside the content these hold its heading and its notes. Outside it they belong to the site.
+		return !inContent
+	case atom.Div, atom.Ul, atom.Ol, atom.Table:
+		// Sites also give these names to the wrapper of a whole layout.
+		return furnitureNames.MatchString(dom.GetAttributeOr(node, "class", "")+" "+dom.GetAttributeOr(node, "id", "")) &&
+			!contains(node, atom.Main, atom.H1)
+	default:
+		return false
 	}
-	return count
 }
 
-func isElement(node *html.Node, name string) bool {
-	return node.Type == html.ElementNode && node.Data == name
-}
-
-func removeAttribute(node *html.Node, name string) {
-	node.Attr = slices.DeleteFunc(node.Attr, func(attribute html.Attribute) bool { return attribute.Key == name })
+// textSizes records the bytes of text under each element.
+func textSizes(node *html.Node, sizes map[*html.Node]int) (size int) {
+	if node.Type == html.TextNode {
+		return len(strings.TrimSpace(node.Data))
+	}
+	for child := range node.ChildNodes() {
+		size += textSizes(child, sizes)
+	}
+	sizes[node] = size
+	return size
 }

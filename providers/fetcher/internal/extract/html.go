@@ -2,51 +2,61 @@ package extract
 
 import (
 	"errors"
-	"fmt"
 	"net/url"
 	"regexp"
-	"slices"
 	"strings"
 
 	"codeberg.org/readeck/go-readability/v2/render"
 	"github.com/JohannesKaufmann/dom"
-	"github.com/JohannesKaufmann/html-to-markdown/v2/converter"
-	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/base"
-	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/commonmark"
-	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/strikethrough"
-	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/table"
 	"golang.org/x/net/html"
-	"golang.org/x/net/html/atom"
 
 	"github.com/agentpay/agentpay/capabilities/webfetch"
 )
 
 const (
-	// tagsMax bounds the memory of the parsed tree.
-	tagsMax = 300_000
-	// scoredTagsMax bounds readability, whose time grows faster than the page. A larger page is converted whole.
-	scoredTagsMax = 30_000
+	// scoredNodesMax bounds readability, whose time grows faster than the page. A larger page is converted whole.
+	scoredNodesMax = 40_000
+	// signpostBytesMax is the most text that a page may have and still be taken for a mere redirect.
+	signpostBytesMax = 300
 )
 
-// breakRuns are what the paragraphs inside a table's cell become.
-var breakRuns = regexp.MustCompile(`(<br />){2,}`)
+var refreshContent = regexp.MustCompile(`(?i)^\s*\d+\s*[;,]\s*url\s*=\s*['"]?([^'"]+)`)
+
+// MovedError means that the page only sends its reader on to another.
+type MovedError struct{ To string }
+
+func (e *MovedError) Error() string { return "it keeps redirecting" }
+
+func refreshTarget(document *html.Node, address *url.URL) *url.URL {
+	for node := range document.Descendants() {
+		if !isElement(node, "meta") || !strings.EqualFold(dom.GetAttributeOr(node, "http-equiv", ""), "refresh") {
+			continue
+		}
+		if refresh := refreshContent.FindStringSubmatch(dom.GetAttributeOr(node, "content", "")); refresh != nil {
+			if target := resolve(address, refresh[1]); target != nil && target.Host != "" && target.String() != address.String() {
+				return target
+			}
+		}
+	}
+	return nil
+}
 
 func fromHTML(source string, address *url.URL, formats webfetch.Formats) (webfetch.Page, error) {
-	tags := strings.Count(source, "<")
-	if tags > tagsMax {
-		return webfetch.Page{}, fmt.Errorf("it has more than %d tags", tagsMax)
-	}
-	document, err := html.ParseWithOptions(strings.NewReader(source), html.ParseOptionEnableScripting(false))
+	document, nodes, err := parse(source)
 	if err != nil {
-		return webfetch.Page{}, errors.New("its HTML is nested too deeply")
+		return webfetch.Page{}, err
 	}
 	page := webfetch.Page{Title: title(document), Links: resolveLinks(document, address)}
+	moved := refreshTarget(document, address)
 	tame(document, 0)
 	content := dropFurniture(document)
-	if tags <= scoredTagsMax {
+	if nodes <= scoredNodesMax {
 		content = mainContent(content, address)
 	}
 	page.Text = innerText(content)
+	if moved != nil && len(page.Text) < signpostBytesMax {
+		return webfetch.Page{}, &MovedError{To: moved.String()}
+	}
 	if page.Text == "" && (!formats.Links || len(page.Links) == 0) {
 		return webfetch.Page{}, errNoContent
 	}
@@ -72,40 +82,3 @@ func title(document *html.Node) string {
 }
 
 func innerText(node *html.Node) string { return strings.TrimSpace(render.InnerText(node)) }
-
-func markdown(content *html.Node) (string, error) {
-	flattenCode(content)
-	converted, err := converter.NewConverter(converter.WithPlugins(
-		base.NewBasePlugin(),
-		commonmark.NewCommonmarkPlugin(
-			commonmark.WithListEndComment(false),
-			commonmark.WithLinkEmptyHrefBehavior(commonmark.LinkBehaviorSkip),
-			commonmark.WithLinkEmptyContentBehavior(commonmark.LinkBehaviorSkip),
-		),
-		strikethrough.NewStrikethroughPlugin(),
-		table.NewTablePlugin(
-			table.WithHeaderPromotion(true),
-			table.WithSkipEmptyRows(true),
-			table.WithNewlineBehavior(table.NewlineBehaviorPreserve),
-			table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal),
-		),
-	)).ConvertNode(content)
-	return breakRuns.ReplaceAllString(string(converted), "<br />"), err
-}
-
-// flattenCode removes emphasis inside code blocks, where the converter would put spaces around it.
-func flattenCode(content *html.Node) {
-	inCode := func(node *html.Node) bool {
-		for ancestor := range node.Ancestors() {
-			if isElement(ancestor, "pre") {
-				return true
-			}
-		}
-		return false
-	}
-	for node := range content.Descendants() {
-		if slices.Contains([]string{"em", "i", "strong", "b"}, dom.NodeName(node)) && inCode(node) {
-			node.DataAtom, node.Data = atom.Span, "span"
-		}
-	}
-}

@@ -1,0 +1,45 @@
+package extract_test
+
+import (
+	"fmt"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/agentpay/agentpay/capabilities/webfetch"
+	"github.com/agentpay/agentpay/providers/fetcher/internal/extract"
+)
+
+// BenchmarkAwkwardPages looks for work that grows faster than the page. Parsing cannot be interrupted,
+// so each of these must take seconds at most, whether it ends in a result or a refusal.
+func BenchmarkAwkwardPages(b *testing.B) {
+	repeat := strings.Repeat
+	var attributes strings.Builder
+	for i := range 200_000 {
+		fmt.Fprintf(&attributes, " a%d", i)
+	}
+	for name, source := range map[string]string{
+		"marks":         "<p>" + repeat("[*`#-1._!", 1_000_000),
+		"backticks":     "<pre>" + repeat("`", 4_000_000) + "</pre><code>" + repeat("` ", 2_000_000),
+		"attributes":    "<p><b" + attributes.String() + "><b" + attributes.String() + ">a",
+		"bodies":        repeat("<body"+attributes.String()[:500]+">", 10_000) + "a",
+		"adjacent":      "<p>" + repeat("<b>abcdefgh</b>", 140_000),
+		"adjacent code": "<p>" + repeat("<code>a</code>", 140_000),
+		"stray ends":    repeat("aaaaaaaaaaaaaaaaaaaaaaaaaaaaaa</x>", 290_000),
+		"deep":          repeat("<div class=ads>", 500) + repeat("<p>word, word", 25_000),
+		"deep text":     repeat("<div><a href=x><span>", 160) + repeat("word, word ", 800_000),
+		"deep inline":   repeat("<span><sup><del><em>", 120) + repeat("<i>word</i> ", 100_000),
+		"loose items":   "<ul><li>a</li>" + repeat("<span>b</span>", 140_000),
+		"breaks":        repeat("<br>", 29_000) + "a",
+		"images":        repeat("<noscript><img src=a></noscript>", 9_000) + "a",
+		"cells":         "<table>" + repeat("<tr><td rowspan=20>a<td colspan=20>b", 4_000),
+		"reopened":      "<p>" + strings.ReplaceAll(attributes.String()[:2000], " ", "><b ") + ">" + repeat("<p>a", 290_000),
+	} {
+		b.Run(name, func(b *testing.B) {
+			document := extract.Document{URL: &url.URL{Scheme: "http", Host: "a.example"}, ContentType: "text/html", Body: []byte(source)}
+			for b.Loop() {
+				_, _ = extract.Page(document, webfetch.Formats{Markdown: true, Text: true, Links: true})
+			}
+		})
+	}
+}
