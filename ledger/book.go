@@ -56,6 +56,16 @@ func (b *Book) Withdraw(reference, walletID string, amount money.Money) error {
 	return b.post(Posting{Type: TransferDebit, Reference: reference, WalletID: walletID, Amount: amount})
 }
 
+// Deposit credits a wallet with money that has arrived on chain. It has arrived, so a frozen wallet takes it too.
+func (b *Book) Deposit(reference, walletID string, amount money.Money) error {
+	return b.post(Posting{Type: DepositCredit, Reference: reference, WalletID: walletID, Amount: amount})
+}
+
+// Collect records revenue that an account's caller paid on chain. It passes through no wallet.
+func (b *Book) Collect(reference, accountID string, amount money.Money) error {
+	return b.post(Posting{Type: CallPayment, Reference: reference, AccountID: accountID, Amount: amount})
+}
+
 // Reserve opens a hold. A hold of zero posts nothing.
 func (b *Book) Reserve(hold Hold) error {
 	wallet := b.wallets[hold.WalletID]

@@ -21,6 +21,7 @@ const (
 	held      Balance = "held"
 	revenue   Balance = "revenue"
 	grants    Balance = "grants"
+	chain     Balance = "chain"
 )
 
 // Type says why money moved, and fixes its direction.
@@ -33,6 +34,8 @@ const (
 	Refund             Type = "refund"
 	TransferCredit     Type = "transfer_credit"
 	TransferDebit      Type = "transfer_debit"
+	DepositCredit      Type = "deposit_credit"
+	CallPayment        Type = "call_payment"
 	ReservationHold    Type = "reservation_hold"
 	ReservationRelease Type = "reservation_release"
 	SettlementDebit    Type = "settlement_debit"
@@ -45,6 +48,8 @@ var directions = map[Type]struct{ debit, credit Balance }{
 	Refund:             {revenue, main},
 	TransferCredit:     {main, available},
 	TransferDebit:      {available, main},
+	DepositCredit:      {chain, available},
+	CallPayment:        {chain, revenue},
 	ReservationHold:    {available, held},
 	ReservationRelease: {held, available},
 	SettlementDebit:    {held, revenue},

@@ -17,7 +17,10 @@ CREATE TABLE installation (
     -- Names this database's queue, so that two gateways can share a Redis.
     id          uuid NOT NULL DEFAULT gen_random_uuid(),
     -- Zero except in tests.
-    clock_shift interval NOT NULL DEFAULT '0'
+    clock_shift interval NOT NULL DEFAULT '0',
+    -- The network of the first payment received, and whether its money was free. The two kinds never mix.
+    network     text,
+    test_money  boolean
 );
 INSERT INTO installation DEFAULT VALUES;
 
@@ -99,11 +102,12 @@ CREATE TABLE postings (
         'transfer_credit main available',
         'transfer_debit available main',
         'deposit_credit chain available',
+        'call_payment chain revenue',
         'reservation_hold available held',
         'reservation_release held available',
         'settlement_debit held revenue')),
     CONSTRAINT postings_wallet CHECK (num_nonnulls(wallet_id, line, available_after, held_after) =
-        CASE WHEN type IN ('account_credit', 'account_debit', 'refund') THEN 0 ELSE 4 END)
+        CASE WHEN type IN ('account_credit', 'account_debit', 'refund', 'call_payment') THEN 0 ELSE 4 END)
 );
 
 -- +goose StatementBegin
@@ -163,7 +167,9 @@ CREATE TABLE invocations (
     repeatable      boolean NOT NULL,
     max_charge      dollars,
     reserved        dollars NOT NULL,
+    payment_id      identifier NOT NULL,
     created_at      timestamptz NOT NULL,
+    start_by        timestamptz NOT NULL,
 
     status          call_status NOT NULL,
     waiting         boolean NOT NULL,
@@ -181,7 +187,7 @@ CREATE TABLE invocations (
     billing         bill_status NOT NULL,
     charged         dollars NOT NULL,
     refunded        dollars NOT NULL,
-    -- The part of the price that limits or funds kept us from charging.
+    -- The part of the price that limits, funds or a failed payment kept us from charging.
     loss            dollars NOT NULL,
     upstream_cost   dollars,
     units           json,
@@ -198,8 +204,10 @@ CREATE INDEX invocations_by_key ON invocations (key_id, id);
 CREATE INDEX invocations_open ON invocations (created_at) WHERE finished_at IS NULL;
 CREATE INDEX invocations_waiting ON invocations (provider, id) WHERE waiting;
 
+-- Anyone can submit an x402 authorization, so its money may still arrive after we have given it up.
 CREATE TRIGGER invocations_end_once AFTER UPDATE ON invocations FOR EACH ROW
-    WHEN (OLD.billing <> 'authorized' AND (NEW.billing <> OLD.billing OR NEW.charged <> OLD.charged))
+    WHEN (OLD.billing <> 'authorized' AND (NEW.billing <> OLD.billing OR NEW.charged <> OLD.charged)
+        AND (OLD.source, OLD.billing, NEW.billing) <> ('x402', 'released', 'settled'))
     EXECUTE FUNCTION refuse_change('the bill of a call is closed once');
 
 -- Inputs and results. They stand apart so that a step never copies them and retention is one DELETE.

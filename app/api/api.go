@@ -13,18 +13,26 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/agentpay/agentpay/app/account"
+	"github.com/agentpay/agentpay/app/deposit"
 	"github.com/agentpay/agentpay/app/invocation"
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/internal/ids"
 )
 
-const prefix = "/agent/v1"
+const (
+	prefix            = "/agent/v1"
+	idempotencyHeader = "Idempotency-Key"
+)
 
 // Config is what the door leads to, and its bounds.
 type Config struct {
 	Accounts    *account.Service
 	Invocations *invocation.Service
+	Deposits    *deposit.Service
 	Catalog     *capabilities.Catalog
+	// PublicURL is where callers reach the gateway. X402V2 adds that version's headers to replies.
+	PublicURL string
+	X402V2    bool
 	// LargeBodyBytes replaces BodyBytes for a capability that takes large inputs.
 	BodyBytes, LargeBodyBytes, JSONDepth int
 	Log                                  *slog.Logger
@@ -36,11 +44,15 @@ type door struct{ Config }
 func Mount(server *echo.Echo, config Config) {
 	d := door{config}
 	server.HTTPErrorHandler = d.answerError
-	server.Use(everyRequest)
+	server.Use(everyRequest, allowBrowsers)
 
 	server.GET(prefix+"/key", d.authenticated(d.key))
 	server.GET(prefix+"/wallet", d.authenticated(d.wallet))
 	server.GET(prefix+"/wallet/ledger", d.authenticated(d.ledger))
+	server.POST(depositPath, d.authenticated(d.payDeposit))
+	server.GET(depositPath+"/:id", d.authenticated(d.deposit))
+	server.POST(depositPath+"/:id", d.authenticated(d.payDeposit))
+	server.POST(depositPath+"/:id/confirm", d.authenticated(d.payDeposit))
 
 	server.GET(prefix+"/catalog", d.authenticated(d.catalog))
 	server.GET(prefix+"/catalog/endpoints/:id", d.authenticated(d.endpoint))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/agentpay/agentpay/internal/refusal"
 	"github.com/agentpay/agentpay/internal/strictjson"
+	"github.com/agentpay/agentpay/ledger/money"
 )
 
 // readBody reads at most bytesMax, which comes from the named setting.
@@ -45,4 +46,24 @@ func (d door) decode(body []byte, schema *strictjson.Schema, target any) error {
 		return refusal.Invalid("body", "cannot be read: %v", err)
 	}
 	return nil
+}
+
+func parseAmount(field, text string) (*money.Money, error) {
+	amount, err := money.Parse(text)
+	if err == nil {
+		return &amount, nil
+	}
+	refused := refusal.Invalid(field, "%v", err)
+	if errors.Is(err, money.ErrTooLarge) {
+		refused.Code = refusal.AmountTooLarge
+	}
+	return nil, refused
+}
+
+// single reads a header that may be left out, and must not be repeated.
+func single(header http.Header, name string) (string, error) {
+	if len(header.Values(name)) > 1 {
+		return "", refusal.Invalid(name, "appears twice: send it once")
+	}
+	return header.Get(name), nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/agentpay/agentpay/app/invocation"
+	"github.com/agentpay/agentpay/app/payment"
 	"github.com/agentpay/agentpay/internal/database"
 	"github.com/agentpay/agentpay/internal/ids"
 	"github.com/agentpay/agentpay/internal/refusal"
@@ -22,6 +23,9 @@ const retryAfterSec = 2
 var statuses = map[refusal.Code]int{
 	refusal.KeyInvalid:           http.StatusUnauthorized,
 	refusal.InsufficientFunds:    http.StatusPaymentRequired,
+	refusal.PaymentExpired:       http.StatusPaymentRequired,
+	refusal.PaymentInvalid:       http.StatusPaymentRequired,
+	refusal.PaymentRequired:      http.StatusPaymentRequired,
 	refusal.KeyPaused:            http.StatusForbidden,
 	refusal.PaymentFailed:        http.StatusForbidden,
 	refusal.PolicyDenied:         http.StatusForbidden,
@@ -32,6 +36,7 @@ var statuses = map[refusal.Code]int{
 	refusal.UpstreamTimeout:      http.StatusRequestTimeout,
 	refusal.IdempotencyConflict:  http.StatusConflict,
 	refusal.NotCancellable:       http.StatusConflict,
+	refusal.PaymentDuplicate:     http.StatusConflict,
 	refusal.ReservationConflict:  http.StatusConflict,
 	refusal.ReservationExpired:   http.StatusConflict,
 	refusal.BodyTooLarge:         http.StatusRequestEntityTooLarge,
@@ -42,6 +47,7 @@ var statuses = map[refusal.Code]int{
 	refusal.ProviderUnavailable:  http.StatusServiceUnavailable,
 	refusal.ServiceUnavailable:   http.StatusServiceUnavailable,
 	refusal.StartLost:            http.StatusServiceUnavailable,
+	refusal.X402DailyLoss:        http.StatusServiceUnavailable,
 }
 
 func statusOfCode(code refusal.Code) int {
@@ -90,6 +96,9 @@ func (d door) answerError(err error, c echo.Context) {
 	}
 	body := errorBody(refused)
 	body["request_id"] = requestID(c)
+	if demand, ok := errors.AsType[*payment.Demand](err); ok {
+		d.addChallenge(header, body, demand)
+	}
 	_ = answer(c, statusOfCode(refused.Code), body) // It fails only if the caller has gone.
 }
 

@@ -2,17 +2,13 @@ package api
 
 import (
 	"encoding/json"
-	"errors"
-	"net/http"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/labstack/echo/v4"
 
 	"github.com/agentpay/agentpay/app/account"
 	"github.com/agentpay/agentpay/app/invocation"
-	"github.com/agentpay/agentpay/internal/refusal"
 	"github.com/agentpay/agentpay/internal/strictjson"
 	"github.com/agentpay/agentpay/ledger/money"
 )
@@ -46,13 +42,15 @@ func (d door) invoke(c echo.Context, caller account.Caller) error {
 	if err != nil {
 		return err
 	}
-	if len(header.Values("Idempotency-Key")) > 1 {
-		return refusal.Invalid("Idempotency-Key", "appears twice: send it once")
+	if request.IdempotencyKey, err = single(header, idempotencyHeader); err != nil {
+		return err
 	}
-	request.IdempotencyKey = header.Get("Idempotency-Key")
 	waitSec := preferredWait(header.Values("Prefer"))
-
-	call, replayed, err := d.Invocations.Invoke(c.Request().Context(), request, time.Duration(waitSec)*time.Second)
+	wait := time.Duration(waitSec) * time.Second
+	if request.X402 != nil {
+		wait = paymentWait(header)
+	}
+	call, replayed, err := d.Invocations.Invoke(c.Request().Context(), request, wait)
 	if err != nil {
 		return err
 	}
@@ -66,6 +64,7 @@ func (d door) invoke(c echo.Context, caller account.Caller) error {
 	} else if call.Error != nil && call.Error.Retryable {
 		reply.Set(echo.HeaderRetryAfter, strconv.Itoa(retryAfterSec))
 	}
+	d.addReceipt(reply, call.Payment)
 	return answer(c, statusOfCall(call), call)
 }
 
@@ -85,9 +84,9 @@ func (d door) quote(c echo.Context, caller account.Caller) error {
 	return answerOK(c, reply, err)
 }
 
-func (d door) readRequest(c echo.Context, caller account.Caller) (invocation.Request, error) {
-	request := invocation.Request{Caller: caller, RequestID: requestID(c)}
-	if err := checkPaidByWallet(c.Request().Header); err != nil {
+func (d door) readRequest(c echo.Context, caller account.Caller) (request invocation.Request, err error) {
+	request = invocation.Request{Caller: caller, RequestID: requestID(c)}
+	if request.X402, err = d.paymentMethod(c.Request().Header); err != nil {
 		return request, err
 	}
 	// Which limit applies depends on the endpoint, and that is inside the body.
@@ -108,22 +107,9 @@ func (d door) readRequest(c echo.Context, caller account.Caller) (invocation.Req
 	}
 	request.Endpoint, request.Input = asked.Endpoint, asked.Input
 	if asked.MaxCharge != nil {
-		request.MaxCharge, err = parseCeiling(*asked.MaxCharge)
+		request.MaxCharge, err = parseAmount("max_charge", *asked.MaxCharge)
 	}
 	return request, err
-}
-
-// checkPaidByWallet keeps a caller who meant to pay some other way from being charged to the wallet.
-func checkPaidByWallet(header http.Header) error {
-	if method := header.Get("Payment-Method"); method != "" && !strings.EqualFold(method, "wallet") {
-		return refusal.Invalid("Payment-Method", "must be wallet, or be left out: this endpoint cannot be paid by x402")
-	}
-	for _, name := range []string{"X-PAYMENT", "PAYMENT-SIGNATURE"} {
-		if header.Get(name) != "" {
-			return refusal.Invalid(name, "is not accepted: this endpoint cannot be paid by x402, so leave it out to pay from the wallet")
-		}
-	}
-	return nil
 }
 
 func (d door) checkSize(endpoint string, size int) error {
@@ -135,18 +121,6 @@ func (d door) checkSize(endpoint string, size int) error {
 		return tooLarge(bytesMax, setting)
 	}
 	return nil
-}
-
-func parseCeiling(text string) (*money.Money, error) {
-	ceiling, err := money.Parse(text)
-	if err == nil {
-		return &ceiling, nil
-	}
-	refused := refusal.Invalid("max_charge", "%v", err)
-	if errors.Is(err, money.ErrTooLarge) {
-		refused.Code = refusal.AmountTooLarge
-	}
-	return nil, refused
 }
 
 func (d door) invocation(c echo.Context, key account.Key) error {

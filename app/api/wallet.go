@@ -42,6 +42,7 @@ type ledgerLine struct {
 	HeldAfter      *money.Money `json:"held_after"`
 	InvocationID   string       `json:"invocation_id,omitzero"`
 	TransferID     string       `json:"transfer_id,omitzero"`
+	DepositID      string       `json:"deposit_id,omitzero"`
 	CreatedAt      int64        `json:"created_at"`
 }
 
@@ -82,9 +83,12 @@ func lineOf(posting ledger.Posting) ledgerLine {
 		ID: "led_" + strconv.FormatInt(posting.ID, 10), Type: posting.Type, Amount: posting.Amount,
 		AvailableAfter: posting.AvailableAfter, HeldAfter: posting.HeldAfter, CreatedAt: posting.CreatedAt.Unix(),
 	}
-	if posting.Type == ledger.TransferCredit || posting.Type == ledger.TransferDebit {
+	switch posting.Type {
+	case ledger.TransferCredit, ledger.TransferDebit:
 		line.TransferID = posting.Reference
-	} else {
+	case ledger.DepositCredit:
+		line.DepositID = posting.Reference
+	default:
 		line.InvocationID = posting.Reference
 	}
 	return line

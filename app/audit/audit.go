@@ -1,10 +1,12 @@
-// Package audit recomputes the books from the postings, and ties every hold and charge to its invocation.
+// Package audit recomputes the books from the postings, and ties every hold and charge to its invocation and
+// every credit from the chain to its receipt.
 package audit
 
 import (
 	"context"
 	"fmt"
 
+	"github.com/agentpay/agentpay/app/payment"
 	"github.com/agentpay/agentpay/internal/database"
 	"github.com/agentpay/agentpay/ledger"
 	"github.com/agentpay/agentpay/ledger/money"
@@ -16,6 +18,8 @@ type Report struct {
 	// Findings holds at most 100 breaches of each rule.
 	Findings []ledger.Finding `json:"findings"`
 	Totals   Totals           `json:"totals"`
+	// Chain is set by RunWithChain.
+	Chain *payment.Comparison `json:"chain,omitempty"`
 }
 
 // Totals sum the books. In sound ones, Funded = Main + Available + Held + Revenue.
@@ -54,5 +58,26 @@ func Run(ctx context.Context, db *database.DB) (report Report, err error) {
 		return Report{}, fmt.Errorf("audit: %w", err)
 	}
 	report.OK = len(report.Findings) == 0
+	return report, nil
+}
+
+// RunWithChain is Run, and then reads every receipt from the chain again. Transfers that were never credited are
+// listed and are not findings, since anyone can send one.
+func RunWithChain(ctx context.Context, db *database.DB, payments *payment.Service, firstBlock *uint64) (Report, error) {
+	report, err := Run(ctx, db)
+	if err != nil {
+		return report, err
+	}
+	compared, err := payments.Compare(ctx, firstBlock)
+	if err != nil {
+		return report, fmt.Errorf("audit the chain: %w", err)
+	}
+	for _, missing := range compared.Missing {
+		report.Findings = append(report.Findings, ledger.Finding{
+			Rule: "a receipt stands on chain", ID: missing.ID,
+			Detail: fmt.Sprintf("log %d of %s is not a confirmed transfer of %s from %s", missing.TxPosition, missing.TxHash, missing.Amount, missing.Payer),
+		})
+	}
+	report.OK, report.Chain = len(report.Findings) == 0, &compared
 	return report, nil
 }

@@ -15,6 +15,33 @@ var rules = []ledger.Rule{
 		WHERE source = 'wallet' AND (held, settled, released) <> (greatest(reserved, charged), charged,
 			CASE billing WHEN 'authorized' THEN 0 ELSE greatest(reserved - charged, 0) END)`},
 
+	{Name: "a call paid by x402 is charged exactly when its payment is booked", Query: `
+		SELECT call.id, format('it has %s charged and %s booked, and its payment %s is %s', charged, booked, payment_id, payments.status)
+		FROM invocations call LEFT JOIN payments ON payments.id = payment_id AND reference = call.id AND amount = reserved, LATERAL (
+			SELECT coalesce(sum(amount), 0) AS booked FROM postings WHERE reference = call.id) posted
+		WHERE source = 'x402' AND (payments.id IS NULL OR charged <> booked OR call.status = 'succeeded' AND charged = 0
+			OR finished_at IS NULL AND due_at IS NULL)`},
+
+	{Name: "money from the chain has its receipt", Query: `
+		SELECT posted.reference, format('a %s of %s has no paid payment of that amount', type, posted.amount)
+		FROM postings posted
+		LEFT JOIN deposits ON type = 'deposit_credit' AND deposits.id = posted.reference
+			AND deposits.wallet_id = posted.wallet_id AND credited_at IS NOT NULL
+		LEFT JOIN invocations call ON type = 'call_payment' AND call.id = posted.reference
+		LEFT JOIN payments ON payments.id = coalesce(deposits.payment_id, call.payment_id)
+			AND payments.amount = posted.amount AND payments.account_id = posted.account_id AND tx_hash IS NOT NULL
+		WHERE debit = 'chain' AND payments.id IS NULL`},
+
+	// A payment that is still due may have its receipt and be a moment short of its posting.
+	{Name: "a receipt is credited once", Query: `
+		SELECT id, format('it is %s, and was credited %s time(s)', status, credits) FROM payments, LATERAL (
+			SELECT (SELECT count(*) FROM postings WHERE reference = payments.reference AND type = 'call_payment') +
+				(SELECT count(*) FROM deposits JOIN postings ON reference = deposits.id WHERE payment_id = payments.id) AS credits) posted
+		WHERE credits > 1 OR credits = 0 AND status = 'paid' AND due_at IS NULL
+		UNION ALL
+		SELECT id, 'it is marked credited and has no posting' FROM deposits
+		WHERE credited_at IS NOT NULL AND NOT EXISTS (SELECT FROM postings WHERE reference = deposits.id)`},
+
 	{Name: "every hold and charge belongs to a call", Query: `
 		SELECT reference, format('a %s of %s on %s has no call', type, amount, wallet_id) FROM postings
 		WHERE 'held' IN (debit, credit) AND NOT EXISTS (
@@ -36,7 +63,8 @@ var rules = []ledger.Rule{
 			WHEN 'succeeded' THEN billing = 'settled' AND finished_at IS NOT NULL
 			WHEN 'failed' THEN billing <> 'authorized' AND finished_at IS NOT NULL
 			WHEN 'timed_out' THEN billing = 'released' AND finished_at IS NOT NULL
-			ELSE true END
+			WHEN 'unknown' THEN billing = 'authorized' AND finished_at IS NULL
+			ELSE (billing = 'authorized') = (finished_at IS NULL) END
 		OR billing <> 'settled' AND charged <> 0`},
 
 	{Name: "a refund equals its call's", Query: `

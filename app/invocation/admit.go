@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/agentpay/agentpay/app/invocation/internal/store"
+	"github.com/agentpay/agentpay/app/payment"
 	"github.com/agentpay/agentpay/internal/ids"
 	"github.com/agentpay/agentpay/internal/refusal"
 )
@@ -17,12 +18,14 @@ type admission struct {
 	application
 	id, hash string
 	input    store.Payload
+	// claim is the verified payment of a call that is paid by x402.
+	claim *payment.Payment
 }
 
 // Invoke admits a call, or finds the one that this idempotency key already made, and waits up to wait for it
 // to end. A refusal moves no money and does not use up the idempotency key.
 func (s *Service) Invoke(ctx context.Context, request Request, wait time.Duration) (_ Invocation, replayed bool, err error) {
-	if err := s.checkIdempotencyKey(request.IdempotencyKey); err != nil {
+	if err := s.CheckIdempotencyKey(request.IdempotencyKey); err != nil {
 		return Invocation{}, false, err
 	}
 	asked := admission{application: s.apply(request), id: ids.New("inv"), input: store.NewPayload(request.Input)}
@@ -33,18 +36,23 @@ func (s *Service) Invoke(ctx context.Context, request Request, wait time.Duratio
 	ended, stop := s.watchers.watch(asked.id)
 	defer stop()
 
-	// A caller that hangs up must not leave a staged input behind.
-	call, err := s.admit(context.WithoutCancel(ctx), asked)
+	// A caller that hangs up must not leave a staged input or a claim behind.
+	var call *store.Call
+	if request.X402 != nil {
+		call, err = s.admitByX402(context.WithoutCancel(ctx), asked)
+	} else {
+		call, err = s.admit(context.WithoutCancel(ctx), asked)
+	}
 	if err != nil {
 		return Invocation{}, false, err
 	}
-	if replayed = call.ID != asked.id; replayed && wait > 0 && !view(call).Final() {
+	if call.ID != asked.id && wait > 0 && !view(call).Final() {
 		ended, stop = s.watchers.watch(call.ID)
 		defer stop()
 		s.Hear(call.ID) // It may have ended between the admission and the watch.
 	}
 	shown, err := s.show(ctx, s.await(ctx, call, ended, wait))
-	return shown, replayed, err
+	return shown, call.RequestID != request.RequestID, err
 }
 
 func (s *Service) admit(ctx context.Context, asked admission) (*store.Call, error) {
@@ -76,8 +84,10 @@ func (s *Service) decideAdmission(b *batch, asked admission, earlier *store.Call
 		return nil, err
 	}
 	if earlier != nil && earlier.RequestHash != asked.hash {
-		return nil, refusal.New(refusal.IdempotencyConflict, "this Idempotency-Key made %s with another endpoint, input or max_charge: "+
-			"send that request unchanged, or use a new key", earlier.ID)
+		return nil, conflict(earlier)
+	}
+	if earlier != nil && asked.claim != nil {
+		return nil, paidAlready(earlier)
 	}
 	if earlier != nil {
 		return earlier, nil
@@ -93,8 +103,13 @@ func (s *Service) decideAdmission(b *batch, asked admission, earlier *store.Call
 	if err != nil {
 		return nil, err
 	}
-	if err := b.Reserve(call.Hold()); err != nil {
-		return nil, fmt.Errorf("hold %s: %w", call.ID, err)
+	if asked.claim != nil {
+		err = payBy(call, asked.claim)
+	} else {
+		err = b.Reserve(call.Hold())
+	}
+	if err != nil {
+		return nil, fmt.Errorf("secure the price of %s: %w", call.ID, err)
 	}
 	b.Spend(call.KeyID, call.CreatedAt).Add(call.Reserved)
 	b.Usage(call.AccountID).Open(call)
@@ -104,18 +119,23 @@ func (s *Service) decideAdmission(b *batch, asked admission, earlier *store.Call
 	return call, nil
 }
 
+func conflict(earlier *store.Call) error {
+	return refusal.New(refusal.IdempotencyConflict, "this Idempotency-Key made %s with another endpoint, input or max_charge: "+
+		"send that request unchanged, or use a new key", earlier.ID)
+}
+
 func (a admission) call(judged verdict, now time.Time) (*store.Call, error) {
 	terms, err := json.Marshal(judged.plan.Terms)
 	if err != nil {
 		return nil, fmt.Errorf("encode the terms of %s: %w", a.Endpoint, err)
 	}
 	return &store.Call{
-		Source: "wallet", Mode: "queued",
+		Source: store.SourceWallet, Mode: "queued",
 		AccountID: a.Caller.AccountID, KeyID: a.Caller.KeyID, WalletID: a.Caller.WalletID,
 		Scope: scopeOf(a.Caller), IdempotencyKey: a.IdempotencyKey, RequestHash: a.hash, RequestID: a.RequestID,
 		Endpoint: a.Endpoint, InputID: a.input.ID, InputBytes: int64(len(a.Input)), Terms: terms,
 		TimeoutSec: int(a.offer.Timeout / time.Second), Repeatable: a.offer.Repeatable,
-		MaxCharge: a.MaxCharge, Reserved: judged.hold, CreatedAt: now,
+		MaxCharge: a.MaxCharge, Reserved: judged.hold, CreatedAt: now, StartBy: now.Add(queueWaitMax),
 		Progress: store.Progress{
 			ID: a.id, Status: Authorized, Billing: BillOpen,
 			Provider: a.offer.Providers[0], Fallbacks: a.offer.Providers[1:],

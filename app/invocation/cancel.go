@@ -20,6 +20,8 @@ func (s *Service) Cancel(caller account.Caller, id string) (Invocation, error) {
 			return notFound()
 		case call.ErrorCode == refusal.Cancelled:
 			return nil
+		case call.PaymentID != "":
+			return refusal.New(refusal.NotCancellable, "a call paid by x402 cannot be cancelled: read it with GET /agent/v1/invocations/%s", id)
 		case call.Status != Authorized || call.StartedAt != nil:
 			return refusal.New(refusal.NotCancellable,
 				"the call has started or ended, and can no longer be cancelled: read it with GET /agent/v1/invocations/%s", id)

@@ -92,11 +92,20 @@ func (b *batch) finish(call *store.Call, ended ending) error {
 	}
 	outcome := ended.outcome
 	call.Units, call.UpstreamCost = outcome.Units, outcome.UpstreamCost
-	if outcome.TooLarge {
+	switch {
+	case outcome.TooLarge && call.PaymentID != "":
+		call.Loss = outcome.Price
+		return b.fail(call, refusal.New(refusal.ResultTooLarge,
+			"the result is over %d MiB and cannot be stored; nothing was charged: ask for less", capabilities.ResultBytesMax>>20))
+	case outcome.TooLarge:
 		return b.settle(call, outcome.Price, money.Min(outcome.Price, call.Reserved), refusal.New(refusal.ResultTooLarge,
 			"the result is over %d MiB and cannot be stored; the work was charged, up to the hold: ask for less", capabilities.ResultBytesMax>>20))
 	}
 	b.Attach(ended.result)
 	call.ResultID, call.Result = ended.result.ID, ended.result.Body
+	if call.PaymentID != "" {
+		b.awaitPayment(call)
+		return nil
+	}
 	return b.settle(call, outcome.Price, b.collectable(call, outcome.Price), nil)
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	"github.com/agentpay/agentpay/app/invocation/internal/store"
+	"github.com/agentpay/agentpay/app/payment"
 	"github.com/agentpay/agentpay/internal/refusal"
 	"github.com/agentpay/agentpay/ledger/money"
 )
@@ -47,6 +48,9 @@ type Invocation struct {
 	IdempotencyKey string          `json:"idempotency_key"`
 	RequestID      string          `json:"request_id"`
 	CreatedAt      int64           `json:"created_at"`
+
+	// Payment is set once the chain has shown it.
+	Payment *payment.Payment `json:"-"`
 }
 
 // Failure says why a call did not succeed. Retryable means that a new call, under a new idempotency key, might.
@@ -58,28 +62,30 @@ type Failure struct {
 
 // Billing is a call's bill.
 type Billing struct {
-	Currency string        `json:"currency"`
-	Reserved money.Money   `json:"reserved_amount"`
-	Charged  money.Money   `json:"charged_amount"`
-	Released money.Money   `json:"released_amount"`
-	Refunded money.Money   `json:"refunded_amount,omitzero"`
-	Status   BillingStatus `json:"status"`
-	Source   string        `json:"source"`
+	Currency  string        `json:"currency"`
+	Reserved  money.Money   `json:"reserved_amount"`
+	Charged   money.Money   `json:"charged_amount"`
+	Released  money.Money   `json:"released_amount"`
+	Refunded  money.Money   `json:"refunded_amount,omitzero"`
+	Status    BillingStatus `json:"status"`
+	Source    string        `json:"source"`
+	PaymentID string        `json:"payment_id,omitzero"`
+	TxHash    string        `json:"tx_hash,omitzero"`
 }
 
-// Final reports whether waiting is over. A call in review is final: only an operator moves it on.
+// Final reports whether waiting is over. A call in review is final, though it may yet be resolved.
 func (i Invocation) Final() bool {
 	return i.Status != Authorized && i.Status != Running && i.Status != Unknown
 }
 
 func view(call *store.Call) Invocation {
 	shown := Invocation{
-		ID: call.ID, Endpoint: call.Endpoint, Status: call.Status, Result: call.Result,
+		ID: call.ID, Endpoint: call.Endpoint, Status: call.Status,
 		KeyID: call.KeyID, WalletID: call.WalletID, IdempotencyKey: call.IdempotencyKey,
 		RequestID: call.RequestID, CreatedAt: call.CreatedAt.Unix(),
 		Billing: Billing{
 			Currency: "USD", Reserved: call.Reserved, Charged: call.Charged, Refunded: call.Refunded,
-			Status: call.Billing, Source: call.Source,
+			Status: call.Billing, Source: call.Source, PaymentID: call.PaymentID,
 		},
 	}
 	if call.Waiting {

@@ -3,17 +3,14 @@ package invocation
 import (
 	"time"
 
-	"github.com/shopspring/decimal"
-
 	"github.com/agentpay/agentpay/app/account"
+	"github.com/agentpay/agentpay/app/deposit"
 	"github.com/agentpay/agentpay/app/invocation/internal/store"
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/internal/refusal"
 	"github.com/agentpay/agentpay/ledger"
 	"github.com/agentpay/agentpay/ledger/money"
 )
-
-var depositMin = decimal.NewFromInt(5)
 
 // verdict is how an application would run, and the first limit that forbids it, if any does.
 type verdict struct {
@@ -40,13 +37,17 @@ func (s *Service) judge(b *batch, applied application) (verdict, error) {
 	hold := money.Max(affordable, offer.Least)
 	wallet := b.Wallet(applied.Caller.WalletID)
 
+	unfunded := checkFunds(wallet, hold)
+	if applied.X402 != nil {
+		unfunded = nil
+	}
 	judged := verdict{hold: hold, plan: offer.Fit(hold)}
 	for _, denied := range []*refusal.Error{
 		forbidden,
 		checkNotFrozen(wallet),
 		checkCeiling(affordable, offer.Least),
 		checkDailyLimit(key, b.Spend(key.ID, b.Now()).Amount, hold),
-		checkFunds(wallet, hold),
+		unfunded,
 		s.config.Limits.check(b.Usage(applied.Caller.AccountID), len(applied.Input), b.Now()),
 	} {
 		if denied != nil {
@@ -111,7 +112,7 @@ func checkFunds(wallet ledger.Wallet, hold money.Money) *refusal.Error {
 		With("currency", "USD").With("wallet_id", wallet.ID).
 		With("deposit_hint", map[string]any{
 			"path":             "/agent/v1/wallet/deposit",
-			"suggested_amount": money.Ceil(decimal.Max(shortfall.Decimal(), depositMin).Ceil()),
+			"suggested_amount": money.Ceil(money.Max(shortfall, deposit.AmountMin).Decimal().Ceil()),
 		})
 }
 

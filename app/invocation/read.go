@@ -29,6 +29,9 @@ func (s *Service) List(ctx context.Context, caller account.Caller, offset, limit
 	for i, call := range calls {
 		listed[i] = view(call)
 	}
+	if err == nil {
+		err = s.addReceipts(ctx, listed)
+	}
 	return listed, total, err
 }
 
@@ -48,13 +51,19 @@ func (s *Service) find(ctx context.Context, id string) (*store.Call, error) {
 	return call, err
 }
 
-// show is view with the result, which it reads if the call did not come with it.
-func (s *Service) show(ctx context.Context, call *store.Call) (shown Invocation, err error) {
-	if shown = view(call); call.ResultID != "" && call.Result == nil {
-		shown.Result, err = store.ReadPayload(ctx, s.config.DB, call.ResultID, retention)
-		shown.ResultExpired = shown.Result == nil
+// show is view with the receipt and the result. Only a call that has succeeded, and so has been paid for, shows one.
+func (s *Service) show(ctx context.Context, call *store.Call) (_ Invocation, err error) {
+	shown := []Invocation{view(call)}
+	if call.Status == Succeeded {
+		if shown[0].Result = call.Result; call.Result == nil {
+			shown[0].Result, err = store.ReadPayload(ctx, s.config.DB, call.ResultID, retention)
+			shown[0].ResultExpired = shown[0].Result == nil
+		}
 	}
-	return shown, err
+	if err == nil {
+		err = s.addReceipts(ctx, shown)
+	}
+	return shown[0], err
 }
 
 func notFound() error {

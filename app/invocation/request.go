@@ -23,14 +23,17 @@ type Request struct {
 	// MaxCharge, if set, bounds the hold and the charge.
 	MaxCharge      *money.Money
 	IdempotencyKey string
-	// RequestID is the door's id for this request, kept for support.
+	// RequestID is the door's id for this request. It must be new, since it is what tells a replay from the original.
 	RequestID string
+	// X402, if set, pays for the call in place of the wallet.
+	X402 *X402
 }
 
 // application is a request with all that can be worked out before taking the account's lock.
 type application struct {
 	Request
-	offer capabilities.Offer
+	offer       capabilities.Offer
+	description string
 	// These wait until the key and any replay have been checked: a replay is answered even after its
 	// capability, model or price has gone.
 	unknownEndpoint, unpriced error
@@ -39,7 +42,13 @@ type application struct {
 func (s *Service) apply(request Request) application {
 	applied := application{Request: request}
 	entry, err := s.config.Catalog.Find(request.Endpoint)
-	if applied.unknownEndpoint = err; err == nil {
+	if applied.unknownEndpoint = err; err != nil {
+		return applied
+	}
+	if request.X402 != nil {
+		applied.description, applied.unpriced = entry.Description.Description, s.checkPayable(request.Endpoint)
+	}
+	if applied.unpriced == nil {
 		applied.offer, applied.unpriced = entry.Price(request.Input)
 	}
 	return applied
@@ -48,7 +57,8 @@ func (s *Service) apply(request Request) application {
 // scopeOf says whose idempotency keys and calls a caller shares.
 func scopeOf(caller account.Caller) string { return caller.AccountID }
 
-func (s *Service) checkIdempotencyKey(key string) error {
+// CheckIdempotencyKey refuses a key that is missing or cannot be stored.
+func (s *Service) CheckIdempotencyKey(key string) error {
 	switch bytesMax := s.config.Limits.IdempotencyKeyBytes; {
 	case strings.TrimSpace(key) == "":
 		return refusal.New(refusal.IdempotencyKeyRequired,

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/agentpay/agentpay/app/invocation/internal/store"
+	"github.com/agentpay/agentpay/app/payment"
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/internal/database"
 	"github.com/agentpay/agentpay/internal/groupcommit"
@@ -56,6 +57,9 @@ type Config struct {
 	// Signals may be nil in a process that only administers.
 	Signals Signals
 	Limits  Limits
+	// Payments takes the payments for the endpoints in PayableByX402.
+	Payments      *payment.Service
+	PayableByX402 []string
 	// Capacity is the most calls that each provider runs at once, across all workers.
 	Capacity map[string]int
 	Log      *slog.Logger

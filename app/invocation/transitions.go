@@ -20,6 +20,11 @@ func (b *batch) obstacle(call *store.Call) *refusal.Error {
 	switch status := b.Key(call.KeyID).Status; {
 	case status == account.KeyRevoked:
 		return refusal.New(refusal.KeyInvalid, "the key was revoked before the call started; nothing was charged")
+	case overdue && call.PaymentID != "" && call.Waiting:
+		return refusal.New(refusal.ProviderBusy,
+			"no provider was free while the authorization had time left; nothing was charged: try later with a new Idempotency-Key")
+	case overdue && call.PaymentID != "":
+		return interrupted()
 	case overdue && call.StartedAt != nil:
 		return refusal.New(refusal.ReservationExpired,
 			"the hold expired before the call could be run again; nothing was charged: try again with a new Idempotency-Key")
@@ -63,7 +68,7 @@ func (b *batch) postpone(call *store.Call, until time.Time) {
 func (b *batch) requeue(call *store.Call, provider string) {
 	b.Slots(call).Free()
 	call.Status, call.Provider, call.Owner, call.Attempt = Authorized, provider, "", ""
-	call.QueuedAt, call.DeadlineAt = b.Now(), call.CreatedAt.Add(queueWaitMax)
+	call.QueuedAt, call.DeadlineAt = b.Now(), call.StartBy
 	b.Update(call)
 	b.queued = append(b.queued, call.Ref())
 }
@@ -123,8 +128,10 @@ func (b *batch) close(call *store.Call, failure *refusal.Error) error {
 	if call.FinishedAt != nil {
 		return fmt.Errorf("close %s: it is already %s", call.ID, call.Status)
 	}
-	if err := b.Settle(call.Hold(), call.Charged); err != nil {
-		return fmt.Errorf("close the hold of %s: %w", call.ID, err)
+	if call.Source == store.SourceWallet {
+		if err := b.Settle(call.Hold(), call.Charged); err != nil {
+			return fmt.Errorf("close the hold of %s: %w", call.ID, err)
+		}
 	}
 	b.Spend(call.KeyID, call.CreatedAt).Add(call.Charged.Sub(call.Reserved))
 	b.Usage(call.AccountID).Close(call)

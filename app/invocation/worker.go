@@ -116,6 +116,9 @@ func (w *Worker) finish(ref store.Ref, attempt string, ended ending) {
 	if call.ResultID != ended.result.ID {
 		ended.result.Unstage(w.recording, w.service.config.DB)
 	}
+	if call.PaymentID != "" {
+		w.service.config.Payments.Nudge(call.PaymentID)
+	}
 	level := slog.LevelDebug
 	if call.Loss.IsPositive() {
 		level = slog.LevelWarn

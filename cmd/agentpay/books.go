@@ -1,19 +1,24 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
 
 	"github.com/agentpay/agentpay/app/audit"
+	"github.com/agentpay/agentpay/app/payment"
 	"github.com/agentpay/agentpay/internal/gateway"
 )
 
-type auditCommand struct{}
+type auditCommand struct {
+	Chain     bool    `help:"Also read every receipt from the chain again, and list transfers that were never credited."`
+	FromBlock *uint64 `placeholder:"N" help:"Where --chain starts looking for transfers. Default: before the first payment."`
+}
 
-func (auditCommand) Run(ctx context.Context, globals *Globals) error {
+func (c auditCommand) Run(ctx context.Context, globals *Globals) error {
 	return globals.administer(ctx, func(g *gateway.Gateway) error {
-		report, err := g.Audit(ctx)
+		report, err := c.run(ctx, g)
 		if err != nil {
 			return err
 		}
@@ -25,11 +30,35 @@ func (auditCommand) Run(ctx context.Context, globals *Globals) error {
 		totals := report.Totals
 		fmt.Fprintf(&text, "\n  funded\t%s\n  main balances\t%s\n  available\t%s\n  held\t%s for %d unfinished call(s)\n  revenue\t%s\n  operator's loss\t%s\n",
 			totals.Funded, totals.Main, totals.Available, totals.Held, totals.Unfinished, totals.Revenue, totals.Loss)
+		if report.Chain != nil {
+			text.WriteString(describeChain(*report.Chain, globals))
+		}
 		if err := globals.print(report, text.String()); err != nil || report.OK {
 			return err
 		}
 		return errReported
 	})
+}
+
+func (c auditCommand) run(ctx context.Context, g *gateway.Gateway) (audit.Report, error) {
+	if c.Chain || c.FromBlock != nil {
+		return audit.RunWithChain(ctx, g.DB, g.Payments, c.FromBlock)
+	}
+	return g.Audit(ctx)
+}
+
+func describeChain(compared payment.Comparison, globals *Globals) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "\nRead %d receipt(s) again on %s.", compared.Read, compared.Network)
+	if compared.Elsewhere > 0 {
+		fmt.Fprintf(&text, " %d on other networks were not read.", compared.Elsewhere)
+	}
+	fmt.Fprintf(&text, " Blocks %d to %d hold %d uncredited transfer(s).\n", compared.FirstBlock, compared.LastBlock, len(compared.Uncredited))
+	for _, transfer := range compared.Uncredited {
+		fmt.Fprintf(&text, "\n  %s from %s in block %d\n    agentpay payment credit %s --position %d --wallet %s%s\n", transfer.Amount, transfer.From,
+			transfer.Block, transfer.Transaction, transfer.Position, cmp.Or(transfer.WalletID, "wal_..."), globals.flags())
+	}
+	return text.String()
 }
 
 func verdictOf(report audit.Report) string {

@@ -60,10 +60,16 @@ func narrate(running *demo.Demo, tour demo.Tour) string {
 	fmt.Fprintf(&text, "\n\n   %s\n", billOf(tour.Paid))
 	fmt.Fprintf(&text, "\n2. It sends the same request again, and gets the same call with no second charge\n\n   %s\n", billOf(tour.Replayed))
 	fmt.Fprintf(&text, "\n3. It asks for a page that is not there, and gets its hold back\n\n   %s\n", billOf(tour.Failed))
+	if made := tour.Deposit; made != nil {
+		fmt.Fprintf(&text, "\n4. It tops its wallet up with USDC, which is credited on the chain's receipt\n\n   %s %s: %s in %s\n",
+			made.ID, made.Status, made.Amount, made.TxHash)
+	} else {
+		text.WriteString("\nTo see it top up with USDC too, run `go run ./cmd/devchain` and paste its settings into agentpay.yaml.\n")
+	}
 
 	text.WriteString("\nThe wallet's ledger\n\n   TYPE\tAMOUNT\tAVAILABLE\tHELD\tCAUSE\n")
 	for _, line := range slices.Backward(tour.Ledger) {
-		fmt.Fprintf(&text, "   %s\t%s\t%s\t%s\t%s\n", line.Type, line.Amount, line.AvailableAfter, line.HeldAfter, line.InvocationID+line.TransferID)
+		fmt.Fprintf(&text, "   %s\t%s\t%s\t%s\t%s\n", line.Type, line.Amount, line.AvailableAfter, line.HeldAfter, line.InvocationID+line.TransferID+line.DepositID)
 	}
 	fmt.Fprintf(&text, "\n%s\n", verdictOf(tour.Audit))
 	fmt.Fprintf(&text, tryNext, tour.URL, tour.Key, tour.SiteURL)

@@ -24,9 +24,11 @@ type commandLine struct {
 	Wallet  walletCommands  `cmd:"" help:"Create, fund and freeze wallets."`
 	Key     keyCommands     `cmd:"" help:"Issue and control agent keys."`
 	Call    callCommand     `cmd:"" help:"Make a paid call, using AGENTPAY_URL and AGENTPAY_KEY."`
+	Deposit depositCommand  `cmd:"" help:"Pay USDC into a key's wallet, using AGENTPAY_URL, AGENTPAY_KEY and AGENTPAY_PAYER_KEY."`
+	Payment paymentCommands `cmd:"" help:"Review USDC payments, and credit plain transfers."`
 	Refund  refundCommand   `cmd:"" help:"Return a call's charge to its wallet."`
 	Audit   auditCommand    `cmd:"" help:"Recompute the books. Exit 1 if anything is off."`
-	Doctor  doctorCommand   `cmd:"" help:"Check the settings, stores and providers, spending nothing."`
+	Doctor  doctorCommand   `cmd:"" help:"Check the settings, stores, providers and chain, spending nothing."`
 }
 
 func main() { os.Exit(run()) }

@@ -64,6 +64,11 @@ func (c serveCommand) announce(ctx context.Context, globals *Globals, server *ga
 		text += " at " + server.URL
 	}
 	text += fmt.Sprintf("\n  role\t%s\n  database\t%s\n  queue\t%s\n", c.Role, server.Database, server.Redis)
+	if network, paid := server.Network(); paid && network.Test {
+		text += "  x402\t" + network.Name + ", whose USDC is free: any key can buy with it what costs you real money\n"
+	} else if paid {
+		text += "  x402\t" + network.Name + "\n"
+	}
 	if !inUse && c.Role != string(gateway.RoleWorker) {
 		text += fmt.Sprintf(firstSteps, globals.flags(), server.URL)
 	}

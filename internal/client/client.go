@@ -59,6 +59,7 @@ type LedgerLine struct {
 	HeldAfter      string `json:"held_after"`
 	InvocationID   string `json:"invocation_id,omitempty"`
 	TransferID     string `json:"transfer_id,omitempty"`
+	DepositID      string `json:"deposit_id,omitempty"`
 }
 
 // Refusal is an error that the gateway sent.
@@ -95,12 +96,8 @@ func (c Client) Invoke(ctx context.Context, idempotencyKey string, request Reque
 		case answered && refused.Code != "service_unavailable":
 			return call, err
 		}
-		if failures++; failures == failuresMax || ctx.Err() != nil {
+		if failures++; failures == failuresMax || !pause(ctx) {
 			return call, fmt.Errorf("%w; the call may exist, so try again with the idempotency key %s", err, idempotencyKey)
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(retryPause):
 		}
 	}
 }
@@ -114,30 +111,59 @@ func (c Client) Ledger(ctx context.Context) ([]LedgerLine, error) {
 	return page.Items, err
 }
 
-func (c Client) send(ctx context.Context, method, path string, header http.Header, body []byte, reply any) (status int, err error) {
+// pause waits before a retry, and reports whether to make it.
+func pause(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(retryPause):
+		return true
+	}
+}
+
+type reply struct {
+	status int
+	header http.Header
+	body   []byte
+}
+
+// refusal returns nil unless the reply is an error object.
+func (r reply) refusal() error {
+	var refused Refusal
+	if json.Unmarshal(r.body, &refused) != nil {
+		return fmt.Errorf("the answer was HTTP %d with something other than JSON: is AGENTPAY_URL a gateway?", r.status)
+	}
+	if refused.Code != "" {
+		return &refused
+	}
+	return nil
+}
+
+func (c Client) send(ctx context.Context, method, path string, header http.Header, body []byte, into any) (status int, err error) {
+	got, err := c.exchange(ctx, method, path, header, body)
+	if err == nil {
+		err = got.refusal()
+	}
+	if err != nil {
+		return 0, err
+	}
+	return got.status, json.Unmarshal(got.body, into)
+}
+
+func (c Client) exchange(ctx context.Context, method, path string, header http.Header, body []byte) (reply, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeMax)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, method, strings.TrimRight(c.URL, "/")+"/agent/v1"+path, bytes.NewReader(body))
 	if err != nil {
-		return 0, err
+		return reply{}, err
 	}
 	request.Header = header.Clone()
 	request.Header.Set("Authorization", "Bearer "+c.Key)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return 0, err
+		return reply{}, err
 	}
 	defer func() { _ = response.Body.Close() }()
 	text, err := io.ReadAll(io.LimitReader(response.Body, replyBytesMax))
-	if err != nil {
-		return 0, err
-	}
-	var refused Refusal
-	if json.Unmarshal(text, &refused) != nil {
-		return 0, fmt.Errorf("%s answered HTTP %d with something other than JSON: is it a gateway?", c.URL, response.StatusCode)
-	}
-	if refused.Code != "" {
-		return 0, &refused
-	}
-	return response.StatusCode, json.Unmarshal(text, reply)
+	return reply{response.StatusCode, response.Header, text}, err
 }

@@ -20,6 +20,28 @@ type Settings struct {
 	Limits           Limits                `yaml:"limits"`
 	Providers        []Provider            `yaml:"providers"`
 	Capabilities     map[string]Capability `yaml:"capabilities"`
+	X402             X402                  `yaml:"x402"`
+}
+
+// X402 says how the gateway is paid in USDC.
+type X402 struct {
+	Place
+	Network              Text   `yaml:"network"`
+	PayTo                Text   `yaml:"pay_to"`
+	RPCURL               Text   `yaml:"rpc_url"`
+	FacilitatorURL       Text   `yaml:"facilitator_url"`
+	FacilitatorKeyID     Text   `yaml:"facilitator_key_id"`
+	FacilitatorKeySecret Text   `yaml:"facilitator_key_secret"`
+	Confirmations        int    `yaml:"confirmations"`
+	LogRangeBlocks       int    `yaml:"log_range_blocks"`
+	Asset                Text   `yaml:"asset"`
+	TokenName            Text   `yaml:"token_name"`
+	TokenVersion         Text   `yaml:"token_version"`
+	V2                   Text   `yaml:"v2"`
+	MaxTimeoutSec        int    `yaml:"max_timeout_sec"`
+	DepositOrderSec      int    `yaml:"deposit_order_sec"`
+	Capabilities         []Text `yaml:"capabilities"`
+	DailyLoss            Text   `yaml:"daily_loss"`
 }
 
 // Egress adjusts which destinations callers' URLs may reach.
@@ -88,11 +110,15 @@ func Defaults() Settings {
 			UnchargedCallsPerMinute: 1200,
 			DailyLoss:               Text{Value: "10"},
 		},
+		X402: X402{LogRangeBlocks: 500, V2: Text{Value: "true"}, MaxTimeoutSec: 420, DepositOrderSec: 60, DailyLoss: Text{Value: "5"}},
 	}
 }
 
 // Place is where a value was written: a file and line, or a variable, and the setting's name.
 type Place struct{ source, setting string }
+
+// Written reports whether the settings have this section at all.
+func (p Place) Written() bool { return p.setting != "" }
 
 // Errorf reports a fault at this place. The problem continues a sentence that begins with the setting's name.
 func (p Place) Errorf(problem string, args ...any) error {

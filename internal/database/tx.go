@@ -98,6 +98,13 @@ func (tx *Tx) ORM(ctx context.Context) *gorm.DB {
 	return orm
 }
 
+// Now flushes, then reads the database's clock.
+func (tx *Tx) Now(ctx context.Context) (now time.Time, err error) {
+	tx.Queue(`SELECT agentpay_now()`).QueryRow(func(row pgx.Row) error { return row.Scan(&now) })
+	err = tx.Flush(ctx)
+	return now.UTC(), err
+}
+
 func (tx *Tx) raw(use func(*pgx.Conn) error) error {
 	return tx.conn.Raw(func(conn any) error { return use(conn.(*stdlib.Conn).Conn()) })
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/agentpay/agentpay/app/payment"
 	"github.com/agentpay/agentpay/internal/embedded"
 )
 
@@ -19,7 +20,7 @@ type Finding struct {
 	Detail string `json:"detail"`
 }
 
-// Doctor checks the settings, the stores and each provider, and spends nothing.
+// Doctor checks the settings, the stores, the chain and each provider, and spends nothing.
 func Doctor(ctx context.Context, options Options) (findings []Finding) {
 	report := func(check, detail string, err error) bool {
 		if err != nil {
@@ -40,6 +41,15 @@ func Doctor(ctx context.Context, options Options) (findings []Finding) {
 		report("durability", "fsync and synchronous_commit are on, and the encoding is UTF8", g.checkDurability(ctx))
 		detail, err := g.checkRedis(ctx)
 		report("redis", detail, err)
+		if g.plan.rail != nil {
+			g.Payments = payment.New(g.DB, g.plan.rail, g.log)
+			report("money", "the database has not been paid on the other kind of network", g.checkMoney(ctx))
+		}
+	}
+	if g.plan.rail != nil {
+		_, err := g.checkChain(ctx)
+		report("chain", "its id and the token's decimals and domain are those of "+g.plan.rail.Network.Name, err)
+		report("facilitator", "takes exact payments on "+g.plan.rail.Network.Name, g.checkFacilitator(ctx))
 	}
 	for _, probe := range g.plan.providers.probes {
 		bounded, cancel := context.WithTimeout(ctx, probeTimeMax)

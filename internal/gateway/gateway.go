@@ -8,10 +8,13 @@ import (
 	"io"
 	"log/slog"
 	"slices"
+	"time"
 
 	"github.com/agentpay/agentpay/app/account"
 	"github.com/agentpay/agentpay/app/audit"
+	"github.com/agentpay/agentpay/app/deposit"
 	"github.com/agentpay/agentpay/app/invocation"
+	"github.com/agentpay/agentpay/app/payment"
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/internal/config"
 	"github.com/agentpay/agentpay/internal/database"
@@ -38,6 +41,8 @@ type Options struct {
 type Gateway struct {
 	Accounts    *account.Service
 	Invocations *invocation.Service
+	Payments    *payment.Service
+	Deposits    *deposit.Service
 	DB          *database.DB
 	// Database says which PostgreSQL is in use.
 	Database string
@@ -105,9 +110,15 @@ func (g *Gateway) openDatabase(ctx context.Context, embed func(context.Context, 
 
 func (g *Gateway) openServices(ctx context.Context, signals invocation.Signals) (err error) {
 	g.Accounts = account.New(g.DB, g.plan.catalog.IDs())
+	g.Payments = payment.New(g.DB, g.plan.rail, g.log)
+	g.Deposits = deposit.New(deposit.Config{
+		DB: g.DB, Payments: g.Payments, OrderLife: time.Duration(g.options.Settings.X402.DepositOrderSec) * time.Second,
+	})
 	g.Invocations, err = invocation.New(ctx, invocation.Config{
+		Payments: g.Payments, PayableByX402: g.plan.payable,
 		DB: g.DB, Catalog: g.plan.catalog, Signals: signals, Limits: g.plan.limits, Capacity: g.plan.providers.capacity, Log: g.log,
 	})
+	g.Payments.Serve(map[string]payment.Purpose{deposit.Purpose: g.Deposits, invocation.Purpose: g.Invocations}, g.Deposits)
 	return err
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/agentpay/agentpay/app/invocation"
+	"github.com/agentpay/agentpay/app/payment"
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/internal/config"
 	"github.com/agentpay/agentpay/internal/egress"
@@ -24,6 +25,9 @@ type plan struct {
 	limits    invocation.Limits
 	providers providers
 	catalog   *capabilities.Catalog
+	// rail is nil, and payable empty, if the gateway takes no USDC.
+	rail    *payment.Rail
+	payable []string
 }
 
 func newPlan(options Options) (p plan, err error) {
@@ -50,7 +54,13 @@ func newPlan(options Options) (p plan, err error) {
 	if p.providers, err = newProviders(settings.Providers, policy); err != nil {
 		return p, err
 	}
-	p.catalog, err = newCatalog(settings.Capabilities, p.providers, options.Decorate)
+	if p.catalog, err = newCatalog(settings.Capabilities, p.providers, options.Decorate); err != nil || !settings.X402.Written() {
+		return p, err
+	}
+	if p.rail, err = newRail(settings.X402, policy); err != nil {
+		return p, err
+	}
+	p.payable, err = payableByX402(settings.X402.Capabilities, p.catalog)
 	return p, err
 }
 

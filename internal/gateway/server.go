@@ -15,6 +15,9 @@ import (
 // a slow provider can never take a worker that another needs.
 const spareWorkers = 256
 
+// chainCheckTimeMax is how long a chain that hangs may delay the start.
+const chainCheckTimeMax = 5 * time.Second
+
 // Role is the part of the work that a process does.
 type Role string
 
@@ -75,6 +78,9 @@ func (s *Server) start(ctx context.Context, role Role) error {
 	if err := s.openServices(ctx, s.queue); err != nil {
 		return err
 	}
+	if err := s.startPayments(ctx); err != nil {
+		return err
+	}
 	if role != RoleAPI {
 		s.worker = s.Invocations.NewWorker()
 	}
@@ -129,11 +135,34 @@ func (s *Server) startSweeper(ctx context.Context) (err error) {
 	if s.Sweeper, err = s.Invocations.NewSweeper(ctx, s.worker); err != nil {
 		return err
 	}
-	sweeping, stop := context.WithCancel(context.WithoutCancel(ctx))
-	var running sync.WaitGroup
-	running.Go(func() { s.Sweeper.Run(sweeping) })
-	s.onClose(func() error { stop(); running.Wait(); return nil })
+	s.runUntilClosed(ctx, s.Sweeper.Run)
 	return nil
+}
+
+// startPayments refuses settings that the chain or the database contradicts. A chain that does not answer
+// stops only x402, and is checked again before anything read from it is believed.
+func (s *Server) startPayments(ctx context.Context) error {
+	if s.plan.rail != nil {
+		if err := s.checkMoney(ctx); err != nil {
+			return err
+		}
+		bounded, cancel := context.WithTimeout(ctx, chainCheckTimeMax)
+		defer cancel()
+		if contradicted, err := s.checkChain(bounded); contradicted {
+			return err
+		} else if err != nil {
+			s.log.Warn("x402 waits for the chain; wallets work meanwhile", "error", err)
+		}
+	}
+	s.runUntilClosed(ctx, s.Payments.Run)
+	return nil
+}
+
+func (s *Server) runUntilClosed(ctx context.Context, run func(context.Context)) {
+	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var running sync.WaitGroup
+	running.Go(func() { run(ctx) })
+	s.onClose(func() error { stop(); running.Wait(); return nil })
 }
 
 func (s *Server) startWorkers() (err error) {
@@ -179,6 +208,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 		s.workers.StopTaking()
 		s.worker.Drain(grace)
 	}
+	s.Payments.Drain(grace)
 	s.Invocations.StopWaiting()
 	return errors.Join(s.front.finish(context.WithoutCancel(ctx)), s.Close())
 }

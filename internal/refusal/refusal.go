@@ -17,6 +17,7 @@ const (
 	BodyTooLarge           Code = "body_too_large"
 	Cancelled              Code = "cancelled"
 	CostUnknown            Code = "cost_unknown"
+	DepositUnknown         Code = "deposit_settlement_unknown"
 	EndpointNotFound       Code = "endpoint_not_found"
 	ExecutionInterrupted   Code = "execution_interrupted"
 	FetchFailed            Code = "fetch_failed"
@@ -28,7 +29,11 @@ const (
 	MethodNotAllowed       Code = "method_not_allowed"
 	NotCancellable         Code = "run_not_cancellable"
 	NotFound               Code = "not_found"
+	PaymentDuplicate       Code = "payment_duplicate"
+	PaymentExpired         Code = "payment_expired"
 	PaymentFailed          Code = "payment_failed"
+	PaymentInvalid         Code = "payment_invalid"
+	PaymentRequired        Code = "payment_required"
 	PolicyDenied           Code = "policy_denied"
 	ProviderBusy           Code = "provider_busy"
 	ProviderUnavailable    Code = "provider_unavailable"
@@ -37,15 +42,17 @@ const (
 	ReservationExpired     Code = "reservation_expired"
 	ResultTooLarge         Code = "result_too_large"
 	ServiceUnavailable     Code = "service_unavailable"
+	SettlementUnknown      Code = "settlement_unknown"
 	StartLost              Code = "start_lost"
 	UpstreamTimeout        Code = "upstream_timeout"
 	WalletFrozen           Code = "wallet_frozen"
+	X402DailyLoss          Code = "x402_daily_loss_exceeded"
 )
 
 // Retryable reports whether the same request may succeed later.
 func (c Code) Retryable() bool {
 	switch c {
-	case ExecutionInterrupted, InsufficientFunds, ProviderBusy, ProviderUnavailable, RateLimited,
+	case DepositUnknown, ExecutionInterrupted, InsufficientFunds, ProviderBusy, ProviderUnavailable, RateLimited,
 		ReservationExpired, ServiceUnavailable, StartLost, UpstreamTimeout:
 		return true
 	default:

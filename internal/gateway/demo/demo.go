@@ -55,6 +55,9 @@ func Start(ctx context.Context, options gateway.Options) (_ *Demo, err error) {
 	}
 	options.DataDir = d.DataDir
 	options.Settings.DatabaseURL, options.Settings.RedisURL, options.Settings.PublicURL = config.Text{}, config.Text{}, config.Text{}
+	if !onDevchain(options.Settings.X402) {
+		options.Settings.X402 = config.Defaults().X402
+	}
 	options.Settings.Egress.Allow = append(options.Settings.Egress.Allow, config.Text{Value: address})
 
 	d.Server, err = gateway.Start(ctx, options, gateway.RoleAll)

@@ -26,11 +26,13 @@ type Tour struct {
 	DataDir string `json:"data"`
 	Key     string `json:"key"`
 	// Paid is a fetch, Replayed the same request again, and Failed a fetch of a page that is not there.
-	Paid     client.Invocation   `json:"paid"`
-	Replayed client.Invocation   `json:"replayed"`
-	Failed   client.Invocation   `json:"failed"`
-	Ledger   []client.LedgerLine `json:"ledger"`
-	Audit    audit.Report        `json:"audit"`
+	Paid     client.Invocation `json:"paid"`
+	Replayed client.Invocation `json:"replayed"`
+	Failed   client.Invocation `json:"failed"`
+	// Deposit is nil unless the settings name devchain.
+	Deposit *client.Deposit     `json:"deposit,omitempty"`
+	Ledger  []client.LedgerLine `json:"ledger"`
+	Audit   audit.Report        `json:"audit"`
 }
 
 // Tour funds a wallet, issues a key and spends with it.
@@ -55,6 +57,9 @@ func (d *Demo) Tour(ctx context.Context) (tour Tour, err error) {
 	}
 	if tour.Paid.Error != nil {
 		return tour, fmt.Errorf("fetch the sample page: %w", tour.Paid.Error)
+	}
+	if tour.Deposit, err = d.topUp(ctx, agent); err != nil {
+		return tour, err
 	}
 	if tour.Ledger, err = agent.Ledger(ctx); err != nil {
 		return tour, err

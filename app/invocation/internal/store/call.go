@@ -34,6 +34,12 @@ const (
 	BillReleased Billing = "released"
 )
 
+// What pays for a call.
+const (
+	SourceWallet = "wallet"
+	SourceX402   = "x402"
+)
+
 // Call is a row of invocations. The fields outside Progress never change.
 type Call struct {
 	Source         string
@@ -53,7 +59,10 @@ type Call struct {
 	Repeatable     bool
 	MaxCharge      *money.Money
 	Reserved       money.Money
+	PaymentID      string
 	CreatedAt      time.Time
+	// StartBy is the last moment at which a run may begin.
+	StartBy time.Time
 	Progress
 
 	// These are not columns. They carry a payload that happens to be at hand.
@@ -90,7 +99,7 @@ const (
 	progressColumns = `status, waiting, provider, fallbacks, owner, attempt, interruptions, queued_at, started_at,
 		deadline_at, finished_at, billing, charged, refunded, loss, upstream_cost, units, result_id, error_code, error_message`
 	callColumns = `id, source, mode, account_id, key_id, wallet_id, scope, idempotency_key, request_hash, request_id, endpoint,
-		input_id, input_bytes, terms, timeout_sec, repeatable, max_charge, reserved, created_at, ` + progressColumns
+		input_id, input_bytes, terms, timeout_sec, repeatable, max_charge, reserved, payment_id, created_at, start_by, ` + progressColumns
 )
 
 // TableName is for GORM.
@@ -102,7 +111,7 @@ type Ref struct{ ID, AccountID string }
 // Ref returns the call's Ref.
 func (c *Call) Ref() Ref { return Ref{c.ID, c.AccountID} }
 
-// Hold is the call's reservation in the ledger.
+// Hold is the reservation of a call that its wallet pays for.
 func (c *Call) Hold() ledger.Hold {
 	return ledger.Hold{Reference: c.ID, WalletID: c.WalletID, Amount: c.Reserved}
 }

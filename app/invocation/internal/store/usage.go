@@ -37,7 +37,9 @@ func (u *Usage) Open(call *Call) {
 func (u *Usage) Close(call *Call) {
 	u.OpenCalls--
 	u.OpenInputBytes -= call.InputBytes
-	u.Loss = u.Loss.Add(call.Loss)
+	if call.Source == SourceWallet { // Losses by x402 have their own cap, and never stop a wallet.
+		u.Loss = u.Loss.Add(call.Loss)
+	}
 	if call.Charged.IsZero() && call.Reserved.IsPositive() {
 		u.UnchargedCalls++
 	}

@@ -1,0 +1,48 @@
+package deposit
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/agentpay/agentpay/app/payment"
+	"github.com/agentpay/agentpay/internal/database"
+	"github.com/agentpay/agentpay/internal/ids"
+	"github.com/agentpay/agentpay/ledger"
+)
+
+// Ready is always to collect, since a deposit has no work to do first.
+func (*Service) Ready(context.Context, payment.Payment) (payment.Readiness, error) {
+	return payment.Collect, nil
+}
+
+// Conclude credits a paid payment to its wallet, once. If no order waits for it, it gets one of its own.
+func (s *Service) Conclude(ctx context.Context, paid payment.Payment) error {
+	if paid.Status != payment.Paid {
+		return nil
+	}
+	return database.Retry(ctx, func() error {
+		return s.config.DB.Transact(ctx, func(ctx context.Context, tx *database.Tx) error {
+			book := ledger.Lock(tx, paid.AccountID)
+			book.Open(tx, paid.WalletID)
+			row, err := first(tx.ORM(ctx).Where("payment_id = ?", paid.ID))
+			if err != nil || row != nil && row.CreditedAt != nil {
+				return err
+			}
+			if row == nil {
+				row = &order{
+					ID: ids.New("dep"), AccountID: paid.AccountID, WalletID: paid.WalletID, KeyID: paid.KeyID,
+					Amount: paid.Amount, PaymentID: &paid.ID, CreatedAt: book.Now(), ExpiresAt: book.Now(),
+				}
+			}
+			row.CreditedAt = new(book.Now())
+			if err := tx.ORM(ctx).Save(row).Error; err != nil {
+				return fmt.Errorf("mark %s credited: %w", row.ID, err)
+			}
+			if err := book.Deposit(row.ID, row.WalletID, paid.Amount); err != nil {
+				return fmt.Errorf("credit %s: %w", row.ID, err)
+			}
+			book.Write(tx)
+			return nil
+		})
+	})
+}

@@ -1,0 +1,173 @@
+package invocation
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agentpay/agentpay/app/invocation/internal/store"
+	"github.com/agentpay/agentpay/app/payment"
+	"github.com/agentpay/agentpay/internal/database"
+	"github.com/agentpay/agentpay/internal/refusal"
+	"github.com/agentpay/agentpay/x402"
+)
+
+// Purpose is the name under which a Service takes payments.
+const Purpose = "call"
+
+const (
+	// An authorization must outlast verifying and claiming (30 s), the longest run, and timeToSettle.
+	authorizationLeftMin = 300 * time.Second
+	authorizationLeftMax = 480 * time.Second
+	x402RunTimeMax       = 180 * time.Second
+	timeToSettle         = x402.SettleTimeMax + 60*time.Second
+)
+
+// X402 is how a request pays for itself.
+type X402 struct {
+	// Proof is the value of a payment header. Without one, the answer is a challenge.
+	Proof string
+	// Resource is the absolute URL that the request came to.
+	Resource string
+}
+
+// checkPayable refuses to pay by x402 for a capability that the operator has not opened to it.
+func (s *Service) checkPayable(endpoint string) error {
+	switch payable := s.config.PayableByX402; {
+	case slices.Contains(payable, endpoint):
+		return nil
+	case len(payable) == 0:
+		return refusal.Invalid("Payment-Method", "cannot be x402 on this gateway: leave it and any payment header out, to pay from the wallet")
+	default:
+		return refusal.Invalid("Payment-Method", "can be x402 only for %s: leave it and any payment header out, to pay from the wallet",
+			strings.Join(payable, ", "))
+	}
+}
+
+// admitByX402 answers a replay, or checks, claims and verifies a payment and then admits the call that it pays for.
+func (s *Service) admitByX402(ctx context.Context, asked admission) (*store.Call, error) {
+	var judged verdict
+	var now time.Time
+	request := store.Request{Scope: scopeOf(asked.Caller), IdempotencyKey: asked.IdempotencyKey}
+	previewing := &step{
+		needs: store.Needs{AccountID: asked.Caller.AccountID, Caller: &asked.Caller, Request: request},
+		decide: func(b *batch) (_ *store.Call, err error) {
+			if err = b.Key(asked.Caller.KeyID).Accepts(asked.Caller); err != nil || b.Earlier(request) != nil {
+				return b.Earlier(request), err
+			}
+			now = b.Now()
+			if judged, err = s.judge(b, asked.application); err == nil && judged.denied != nil {
+				err = judged.denied
+			}
+			return nil, err
+		},
+	}
+	earlier, err := s.do(previewing)
+	if err != nil {
+		return nil, err
+	}
+	if earlier.ID != "" {
+		return earlier, s.checkReplay(ctx, asked, earlier)
+	}
+	terms := s.config.Payments.Terms(judged.hold, asked.X402.Resource, asked.description)
+	terms.ValidUntil = now.Unix() + int64(terms.TimeoutSec)
+
+	call, err := s.claimAndAdmit(ctx, asked, terms)
+	if !payment.NeedsSignature(err) {
+		return call, err
+	}
+	// A twin of this request may have made the call meanwhile, and then nobody must be asked to pay again.
+	why := refusal.From(err)
+	if earlier, err = s.do(previewing); err == nil && earlier.ID != "" {
+		return earlier, s.checkReplay(ctx, asked, earlier)
+	}
+	if err == nil {
+		err = s.config.Payments.CheckCredit(ctx, asked.Caller.KeyID)
+	}
+	if err == nil {
+		err = &payment.Demand{Refusal: why, Terms: terms}
+	}
+	return nil, err
+}
+
+// checkReplay lets a request have an earlier call only if it is the same request, with the same proof or none.
+func (s *Service) checkReplay(ctx context.Context, asked admission, earlier *store.Call) error {
+	same := false
+	if proof, err := payment.Decode(asked.X402.Proof); err == nil && earlier.PaymentID != "" {
+		paid, err := s.config.Payments.Get(ctx, earlier.PaymentID)
+		if err != nil {
+			return err
+		}
+		same = paid.Holds(proof)
+	}
+	switch {
+	case earlier.RequestHash != asked.hash && same:
+		return payment.UsedElsewhere()
+	case earlier.RequestHash != asked.hash:
+		return conflict(earlier)
+	case asked.X402.Proof != "" && !same:
+		return paidAlready(earlier)
+	case earlier.Status == Unknown && earlier.PaymentID != "":
+		s.config.Payments.Nudge(earlier.PaymentID)
+	}
+	return nil
+}
+
+func paidAlready(earlier *store.Call) error {
+	return payment.Duplicate("this Idempotency-Key has already made " + earlier.ID + ": send the request again with no payment to read it")
+}
+
+func (s *Service) claimAndAdmit(ctx context.Context, asked admission, terms x402.Terms) (*store.Call, error) {
+	if asked.X402.Proof == "" {
+		return nil, payment.Required("")
+	}
+	proof, err := payment.Decode(asked.X402.Proof)
+	if err != nil {
+		return nil, err
+	}
+	slot := scopeOf(asked.Caller) + " " + asked.IdempotencyKey
+	claim, err := s.config.Payments.Claim(ctx, payment.Order{
+		Purpose: Purpose, OnCredit: true, Caller: asked.Caller, Terms: terms, Proof: proof,
+		LeftMin: authorizationLeftMin, LeftMax: authorizationLeftMax,
+		Bind: func(_ context.Context, _ *database.Tx, claim *payment.Payment) error {
+			claim.Reference, claim.Slot, claim.RequestHash = asked.id, slot, asked.hash
+			return nil
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	if claim.Slot != slot || claim.RequestHash != asked.hash || claim.KeyID != asked.Caller.KeyID {
+		return nil, payment.UsedElsewhere()
+	}
+	if claim, err = s.config.Payments.Verify(ctx, claim); err != nil {
+		return nil, err
+	}
+	// Twins of this request share the claim's id for the call, so they all find one admission.
+	asked.id, asked.claim = claim.Reference, &claim
+	call, err := s.admit(ctx, asked)
+	if refused := refusal.From(err); refused != nil && refused.Code != refusal.ServiceUnavailable {
+		if err := s.config.Payments.Release(ctx, claim.ID, "its call was refused with "+string(refused.Code)); err != nil {
+			return nil, err
+		}
+	}
+	return call, err
+}
+
+// payBy makes a new call one that a claim pays for. It must start in time to run and then be settled.
+func payBy(call *store.Call, claim *payment.Payment) error {
+	run := min(time.Duration(call.TimeoutSec)*time.Second, x402RunTimeMax)
+	call.Source, call.PaymentID, call.TimeoutSec = store.SourceX402, claim.ID, int(run/time.Second)
+	call.StartBy = claim.ValidBefore.Add(-run - timeToSettle)
+	call.DeadlineAt = call.StartBy
+	switch {
+	case claim.Status != payment.Verified:
+		return payment.UsedElsewhere()
+	case !claim.Amount.Equal(call.Reserved):
+		return refusal.New(refusal.PaymentInvalid, "the price has changed to %s: sign this challenge and send the request again", call.Reserved)
+	case !call.CreatedAt.Before(call.StartBy):
+		return refusal.New(refusal.PaymentExpired, "the authorization no longer has time for the call: sign this challenge and send the request again")
+	}
+	return nil
+}

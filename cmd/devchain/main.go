@@ -1,0 +1,95 @@
+// Command devchain runs a local chain and an x402 facilitator, so that payments can be tried with play money.
+// It is apart from agentpay because it carries a whole Ethereum node.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/alecthomas/kong"
+	"github.com/ethereum/go-ethereum/crypto"
+
+	"github.com/agentpay/agentpay/internal/devchain"
+)
+
+const requestTimeMax = time.Minute
+
+const announcement = `devchain is running as Base Sepolia (chain %d). It lives in memory, and ends with Ctrl-C.
+
+Paste this into agentpay.yaml:
+
+x402:
+  network: base-sepolia
+  pay_to: "%s"
+  rpc_url: %s
+  facilitator_url: %s
+  confirmations: 1
+
+The first %d accounts of the public mnemonic "%s"
+each hold %d play USDC. To pay from the first, %s:
+
+export AGENTPAY_PAYER_KEY=0x%x
+`
+
+type command struct {
+	RPC         string `default:"127.0.0.1:8545" placeholder:"ADDR" help:"Loopback address for JSON-RPC. Default: ${default}."`
+	Facilitator string `default:"127.0.0.1:8546" placeholder:"ADDR" help:"Loopback address for the facilitator. Default: ${default}."`
+}
+
+func main() {
+	var c command
+	line := kong.Parse(&c, kong.Name("devchain"), kong.Description("A local chain with play USDC, and an x402 facilitator."))
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := c.run(ctx, os.Stdout)
+	stop()
+	line.FatalIfErrorf(err)
+}
+
+func (c command) run(ctx context.Context, out io.Writer) (err error) {
+	rpcAddress, rpcErr := loopback("--rpc", c.RPC)
+	facilitatorAddress, facilitatorErr := loopback("--facilitator", c.Facilitator)
+	if err := errors.Join(rpcErr, facilitatorErr); err != nil {
+		return err
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", facilitatorAddress.String())
+	if err != nil {
+		return fmt.Errorf("start the facilitator (choose another address with --facilitator): %w", err)
+	}
+	chain, err := devchain.Start(rpcAddress)
+	if err != nil {
+		return errors.Join(fmt.Errorf("start the chain (choose another address with --rpc): %w", err), listener.Close())
+	}
+	server := &http.Server{Handler: devchain.Facilitator{Chain: chain}, ReadTimeout: requestTimeMax, WriteTimeout: requestTimeMax}
+	go func() { _ = server.Serve(listener) }() // It returns only when closed.
+	defer func() { err = errors.Join(err, server.Close(), chain.Close()) }()
+
+	accounts := devchain.Accounts()
+	_, err = fmt.Fprintf(out, announcement, devchain.ChainID, devchain.Payee, chain.URL, "http://"+listener.Addr().String(),
+		len(accounts), devchain.Mnemonic, devchain.FundsUSDC, devchain.Address(accounts[0]), crypto.FromECDSA(accounts[0]))
+	if err == nil {
+		chain.KeepMining(ctx)
+	}
+	return err
+}
+
+// loopback refuses any other address, since the chain's keys are public.
+func loopback(flag, text string) (netip.AddrPort, error) {
+	if host, port, found := strings.Cut(text, ":"); found && (host == "" || host == "localhost") {
+		text = "127.0.0.1:" + port
+	}
+	address, err := netip.ParseAddrPort(text)
+	if err != nil || !address.Addr().IsLoopback() {
+		return address, fmt.Errorf("%s must be a loopback address and a port, such as 127.0.0.1:8545", flag)
+	}
+	return address, nil
+}

@@ -1,0 +1,149 @@
+package x402
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+
+	"github.com/ethereum/go-ethereum/common"
+
+	"github.com/agentpay/agentpay/ledger/money"
+)
+
+// Version is a version of the protocol.
+type Version int
+
+// The two versions. One challenge can carry both: the first in its body and the second in a header.
+const (
+	V1 Version = 1
+	V2 Version = 2
+)
+
+// The protocol's HTTP headers.
+const (
+	PaymentHeaderV1   = "X-PAYMENT"
+	ReceiptHeaderV1   = "X-PAYMENT-RESPONSE"
+	ChallengeHeaderV2 = "PAYMENT-REQUIRED"
+	PaymentHeaderV2   = "PAYMENT-SIGNATURE"
+	ReceiptHeaderV2   = "PAYMENT-RESPONSE"
+)
+
+const (
+	schemeExact = "exact"
+	jsonType    = "application/json"
+	// descriptionBytesMax is CDP's limit of 500 characters. Counting bytes also keeps the v2 header small.
+	descriptionBytesMax = 500
+	reasonBytesMax      = 300
+)
+
+// Terms are what a seller asks for.
+type Terms struct {
+	Network Network        `json:"network"`
+	PayTo   common.Address `json:"pay_to"`
+	Amount  money.Money    `json:"amount"`
+	// Resource is the absolute URL of what is sold.
+	Resource    string `json:"resource"`
+	Description string `json:"description"`
+	// TimeoutSec is how long stock clients make their authorizations last.
+	TimeoutSec int `json:"timeout_sec"`
+	// ValidUntil, in Unix seconds, and DepositID are additions to the protocol, and may be left out.
+	ValidUntil int64  `json:"valid_until"`
+	DepositID  string `json:"deposit_id"`
+}
+
+// requirements is an entry of accepts, in either version.
+type requirements struct {
+	Scheme            string `json:"scheme"`
+	Network           string `json:"network"`
+	MaxAmountRequired string `json:"maxAmountRequired,omitzero"`
+	Amount            string `json:"amount,omitzero"`
+	Asset             string `json:"asset"`
+	PayTo             string `json:"payTo"`
+	MaxTimeoutSeconds int    `json:"maxTimeoutSeconds"`
+	Resource          string `json:"resource,omitzero"`
+	// Description is a pointer because v1 clients need it even when it is empty.
+	Description *string `json:"description,omitzero"`
+	MimeType    string  `json:"mimeType,omitzero"`
+	Extra       extra   `json:"extra"`
+}
+
+type extra struct {
+	Name       string `json:"name"`
+	Version    string `json:"version"`
+	ValidUntil int64  `json:"validUntil,omitzero"`
+	DepositID  string `json:"depositId,omitzero"`
+}
+
+type resource struct {
+	URL         string `json:"url"`
+	Description string `json:"description"`
+	MimeType    string `json:"mimeType"`
+}
+
+type challenge struct {
+	Version  Version        `json:"x402Version"`
+	Error    string         `json:"error"`
+	Resource resource       `json:"resource,omitzero"`
+	Accepts  []requirements `json:"accepts"`
+}
+
+func (t Terms) resource() resource {
+	return resource{t.Resource, cut(t.Description, descriptionBytesMax), jsonType}
+}
+
+func (t Terms) requirements(version Version) requirements {
+	token := t.Network.Token
+	entry := requirements{
+		Scheme: schemeExact, Network: t.Network.ID(version), Asset: token.Address.Hex(), PayTo: t.PayTo.Hex(),
+		MaxTimeoutSeconds: t.TimeoutSec, Extra: extra{token.Name, token.Version, t.ValidUntil, t.DepositID},
+	}
+	if version == V2 {
+		entry.Amount = Units(t.Amount).String()
+		return entry
+	}
+	sold := t.resource()
+	entry.MaxAmountRequired, entry.Resource, entry.Description, entry.MimeType = Units(t.Amount).String(), sold.URL, &sold.Description, sold.MimeType
+	return entry
+}
+
+// BodyV1 returns the fields of a version 1 challenge. Clients ignore any that the seller adds.
+func (t Terms) BodyV1(reason string) map[string]any {
+	accepts := []requirements{}
+	if !t.Network.V2Only {
+		accepts = append(accepts, t.requirements(V1))
+	}
+	return map[string]any{"x402Version": V1, "error": reason, "accepts": accepts}
+}
+
+// HeaderV2 returns the value of ChallengeHeaderV2.
+func (t Terms) HeaderV2(reason string) string {
+	return encodeHeader(challenge{V2, cut(reason, reasonBytesMax), t.resource(), []requirements{t.requirements(V2)}})
+}
+
+// ReceiptHeader returns the value of a version's receipt header, for a payment that is on chain.
+func ReceiptHeader(version Version, network Network, payer common.Address, transaction common.Hash) string {
+	return encodeHeader(map[string]any{"success": true, "transaction": transaction, "network": network.ID(version), "payer": payer.Hex()})
+}
+
+func encodeHeader(value any) string {
+	text, err := json.Marshal(value)
+	if err != nil {
+		panic(fmt.Sprintf("encode a %T: %v", value, err)) // The wire forms hold only text and numbers.
+	}
+	return base64.StdEncoding.EncodeToString(text)
+}
+
+// cut shortens text at the end of a character.
+func cut(text string, bytesMax int) string {
+	if len(text) <= bytesMax {
+		return text
+	}
+	end := 0
+	for start := range text {
+		if start > bytesMax {
+			break
+		}
+		end = start
+	}
+	return text[:end]
+}
