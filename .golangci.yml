@@ -7,12 +7,14 @@ linters:
     misspell:
       ignore-rules: [cancelled] # The wire's spelling.
     staticcheck:
-      dot-import-whitelist: [github.com/agentpay/agentpay/internal/gateway/gatewaytest]
+      dot-import-whitelist: &harnesses
+        - github.com/agentpay/agentpay/internal/gateway/gatewaytest
+        - github.com/agentpay/agentpay/internal/gateway/x402test
     revive:
       enable-default-rules: true
       rules:
         - name: dot-imports
-          arguments: [{allowed-packages: [github.com/agentpay/agentpay/internal/gateway/gatewaytest]}]
+          arguments: [{allowed-packages: *harnesses}]
     # The layering of docs/architecture.md: each folder imports only from those below it.
     # Tests are exempt, because they start the whole gateway.
     depguard:
@@ -36,12 +38,27 @@ linters:
           deny:
             - pkg: github.com/agentpay/agentpay/app/api
             - pkg: github.com/agentpay/agentpay/app/audit
+        app-deposit:
+          files: ["${config-path}/app/deposit/**", "!$test"]
+          deny:
+            - pkg: github.com/agentpay/agentpay/app/api
+            - pkg: github.com/agentpay/agentpay/app/audit
+            - pkg: github.com/agentpay/agentpay/app/invocation
+        app-payment:
+          files: ["${config-path}/app/payment/**", "!$test"]
+          deny:
+            - pkg: github.com/agentpay/agentpay/app/api
+            - pkg: github.com/agentpay/agentpay/app/audit
+            - pkg: github.com/agentpay/agentpay/app/invocation
+            - pkg: github.com/agentpay/agentpay/app/deposit
         app-account:
           files: ["${config-path}/app/account/**", "!$test"]
           deny:
             - pkg: github.com/agentpay/agentpay/app/api
             - pkg: github.com/agentpay/agentpay/app/audit
             - pkg: github.com/agentpay/agentpay/app/invocation
+            - pkg: github.com/agentpay/agentpay/app/deposit
+            - pkg: github.com/agentpay/agentpay/app/payment
         providers:
           files: ["${config-path}/providers/**", "!$test"]
           deny:
@@ -61,6 +78,18 @@ linters:
             - pkg: database/sql
             - pkg: gorm.io
             - pkg: github.com/jackc
+        x402:
+          files: ["${config-path}/x402/**", "!$test"]
+          deny:
+            - pkg: github.com/agentpay/agentpay/cmd
+            - pkg: github.com/agentpay/agentpay/internal/gateway
+            - pkg: github.com/agentpay/agentpay/app
+            - pkg: github.com/agentpay/agentpay/providers
+            - pkg: github.com/agentpay/agentpay/capabilities
+            - pkg: github.com/agentpay/agentpay/internal/database
+            - pkg: database/sql
+            - pkg: gorm.io
+            - pkg: github.com/jackc
         ledger:
           files: ["${config-path}/ledger/**", "!$test"]
           deny:
@@ -69,6 +98,7 @@ linters:
             - pkg: github.com/agentpay/agentpay/app
             - pkg: github.com/agentpay/agentpay/providers
             - pkg: github.com/agentpay/agentpay/capabilities
+            - pkg: github.com/agentpay/agentpay/x402
             - pkg: net/http
         plumbing:
           files: ["${config-path}/internal/**", "!${config-path}/internal/gateway/**", "${config-path}/migrations/**", "!$test"]

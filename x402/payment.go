@@ -89,7 +89,8 @@ func (w paymentWire) payment() (Payment, error) {
 		ValidBefore: read.number("authorization.validBefore", signed.ValidBefore),
 		Nonce:       common.BytesToHash(read.bytes("authorization.nonce", signed.Nonce, common.HashLength)),
 	}
-	if payment.Signature, _ = hexutil.Decode(w.Payload.Signature); len(payment.Signature) == 0 {
+	var err error
+	if payment.Signature, err = hexutil.Decode(w.Payload.Signature); err != nil || len(payment.Signature) == 0 {
 		read.fail("signature", "0x and an even number of hex digits")
 	}
 	if read.err != nil {

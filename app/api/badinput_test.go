@@ -89,7 +89,7 @@ func TestBadHeadersAndPaths(t *testing.T) {
 	agent.Post("/invocations", body).Want(400, "code", "idempotency_key_required")
 	for name, values := range map[string][]string{
 		"Idempotency-Key": {strings.Repeat("k", 256), "\xff", "a\tb"}, "Payment-Method": {"x402", "card"},
-		"X-PAYMENT": {"e30="}, "Content-Encoding": {"gzip"},
+		"X-PAYMENT": {"e30=", "e30="}, "Content-Encoding": {"gzip"},
 	} {
 		for _, value := range values {
 			agent.Post("/invocations", body, "Idempotency-Key", "k", name, value).Want(400, "code", "invalid_input", "field", name)

@@ -25,7 +25,7 @@ var depositSchema = strictjson.MustCompile(`{
 // unfinishedDeposit is a deposit and the error that says what to do about it.
 type unfinishedDeposit struct {
 	deposit.Deposit
-	Error map[string]any `json:",inline"`
+	Error map[string]any `json:",embed"`
 }
 
 func (d door) deposit(c echo.Context, key account.Key) error {

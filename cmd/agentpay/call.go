@@ -12,9 +12,9 @@ import (
 	"os"
 	"strings"
 
-	"github.com/agentpay/agentpay/internal/client"
 	"github.com/agentpay/agentpay/internal/config"
 	"github.com/agentpay/agentpay/internal/egress"
+	"github.com/agentpay/agentpay/internal/gateway/client"
 	"github.com/agentpay/agentpay/internal/ids"
 	"github.com/agentpay/agentpay/ledger/money"
 )

@@ -68,9 +68,7 @@ func killAndReplay(t *testing.T, w *World, trap databasetest.Trap, body string) 
 		trap.Then()
 	}
 	(<-lost).Want(0)
-	if err := server.Wait(); err == nil || err.Error() != "signal: killed" {
-		t.Fatalf("the gateway ended with %v", err)
-	}
+	s.wantKilled(server)
 	w.Upstream.Release()
 
 	w.Pass(13 * time.Second) // Past the dead process's heartbeat, and well inside the promised 20 seconds.

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/agentpay/agentpay/capabilities/webfetch"
-	"github.com/agentpay/agentpay/internal/client"
+	"github.com/agentpay/agentpay/internal/gateway/client"
 	"github.com/agentpay/agentpay/internal/gateway/demo"
 )
 

@@ -108,3 +108,10 @@ func (s *shell) stop(running *exec.Cmd) {
 	s.must(running.Process.Signal(os.Interrupt))
 	s.must(running.Wait())
 }
+
+func (s *shell) wantKilled(running *exec.Cmd) {
+	s.t.Helper()
+	if err := running.Wait(); err == nil || err.Error() != "signal: killed" {
+		s.t.Fatalf("the gateway ended with %v", err)
+	}
+}

@@ -12,6 +12,10 @@ func TestSettingsThatStopTheStart(t *testing.T) {
 	model := func(prices string) string {
 		return provider("base_url: 'http://localhost',\n models: [{id: m, " + prices + "}]")
 	}
+	rail := func(payTo, extra string) string {
+		return "x402: {network: base, pay_to: '" + payTo + "', rpc_url: 'http://localhost', facilitator_url: 'http://localhost', " + extra + "}"
+	}
+	const payee = "0x70997970C51812dc3A010C7d01b50e0d17dc79C8"
 
 	for text, want := range map[string]string{
 		model("input_per_mtok: 200000, output_per_mtok: 1"):                "line 3: providers[0].models[0].input_per_mtok \"200000\" is not a plausible price",
@@ -40,11 +44,23 @@ func TestSettingsThatStopTheStart(t *testing.T) {
 		"egress: {allow: ['http://a:1']}":                                  "egress.allow[0] is not valid",
 		"trusted_proxies: [proxy]":                                         "trusted_proxies[0] is not valid",
 		"limits: {idempotency_key_bytes: 9000}":                            "above 2000",
-		"listen: 8402":                                                     "write host:port",
-		"public_url: pay.example":                                          "public_url must be a URL",
-		"log_level: loud":                                                  "must be debug, info, warn or error",
-		"database_url: postgres://db.example/x":                            "--offline reaches nothing else",
-		"redis_url: redis://cache.example":                                 "--offline reaches nothing else",
+		"x402: {network: base}":                                            "needs network, pay_to, rpc_url and facilitator_url",
+		strings.Replace(rail(payee, ""), "base", "solana", 1):              "x402.network must be one of base, ",
+		strings.Replace(rail(payee, "v2: false"), "base", "optimism", 1):   "cannot be false on optimism",
+		strings.Replace(rail(payee, ""), "localhost", "node.example", 1):   "x402.rpc_url is not on loopback",
+		rail(payee[:41], ""):                                               "40 hex digits",
+		rail(payee[:41]+"9", ""):                                           "fails its checksum",
+		rail("0x833589fCD6eDb6E08f4c7C32D4f71b54bdA02913", ""):             "the token's own contract",
+		rail(payee, "max_timeout_sec: 481"):                                "from 420 to 480",
+		rail(payee, "deposit_order_sec: 601"):                              "from 15 to 600",
+		rail(payee, "facilitator_key_id: a"):                               "both facilitator_key_id and",
+		rail(payee, "facilitator_key_id: a, facilitator_key_secret: b"):    "is not a CDP secret",
+		rail(payee, "capabilities: [llm.chat.v1]"):                         "fixed price",
+		"listen: 8402":                          "write host:port",
+		"public_url: pay.example":               "public_url must be a URL",
+		"log_level: loud":                       "must be debug, info, warn or error",
+		"database_url: postgres://db.example/x": "--offline reaches nothing else",
+		"redis_url: redis://cache.example":      "--offline reaches nothing else",
 	} {
 		settings, err := config.Parse("s.yaml", []byte(text), func(string) (string, bool) { return "", false })
 		if err == nil {

@@ -8,9 +8,9 @@ import (
 	"github.com/ethereum/go-ethereum/crypto"
 
 	"github.com/agentpay/agentpay/app/deposit"
-	"github.com/agentpay/agentpay/internal/client"
 	"github.com/agentpay/agentpay/internal/config"
 	"github.com/agentpay/agentpay/internal/egress"
+	"github.com/agentpay/agentpay/internal/gateway/client"
 	"github.com/agentpay/agentpay/internal/ids"
 	"github.com/agentpay/agentpay/x402"
 )

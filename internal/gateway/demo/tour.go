@@ -8,7 +8,7 @@ import (
 	"github.com/agentpay/agentpay/app/account"
 	"github.com/agentpay/agentpay/app/audit"
 	"github.com/agentpay/agentpay/capabilities/webfetch"
-	"github.com/agentpay/agentpay/internal/client"
+	"github.com/agentpay/agentpay/internal/gateway/client"
 	"github.com/agentpay/agentpay/internal/ids"
 	"github.com/agentpay/agentpay/internal/refusal"
 	"github.com/agentpay/agentpay/ledger/money"

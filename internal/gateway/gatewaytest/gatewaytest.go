@@ -137,6 +137,19 @@ func (w *World) Serve(role gateway.Role, adjust ...func(*gateway.Options)) *Serv
 	return server
 }
 
+// StartFails returns the error of a server that must not start.
+func (w *World) StartFails() error {
+	w.T.Helper()
+	started, err := gateway.Start(w.T.Context(), w.options(), gateway.RoleAll)
+	if err == nil {
+		w.T.Fatal("the server started; stopping it gave", started.Shutdown(w.T.Context()))
+	}
+	return err
+}
+
+// Doctor is `agentpay doctor`.
+func (w *World) Doctor() []gateway.Finding { return gateway.Doctor(w.T.Context(), w.options()) }
+
 // Stop shuts the server down, giving its calls until ctx ends.
 func (s *Server) Stop(ctx context.Context) {
 	s.stop.Do(func() {
@@ -173,6 +186,9 @@ func (w *World) Pass(duration time.Duration) {
 
 // Tampered says that the test has broken the books on purpose, so the closing audit must fail.
 func (w *World) Tampered() { w.tampered = true }
+
+// IsTampered reports whether Tampered has been called.
+func (w *World) IsTampered() bool { return w.tampered }
 
 // Log returns what the servers have logged.
 func (w *World) Log() string { return w.log.String() }
