@@ -89,12 +89,13 @@ func TestBadHeadersAndPaths(t *testing.T) {
 	agent.Post("/invocations", body).Want(400, "code", "idempotency_key_required")
 	for name, values := range map[string][]string{
 		"Idempotency-Key": {strings.Repeat("k", 256), "\xff", "a\tb"}, "Payment-Method": {"x402", "card"},
-		"X-PAYMENT": {"e30=", "e30="}, "Content-Encoding": {"gzip"},
+		"Content-Encoding": {"gzip"},
 	} {
 		for _, value := range values {
 			agent.Post("/invocations", body, "Idempotency-Key", "k", name, value).Want(400, "code", "invalid_input", "field", name)
 		}
 	}
+	agent.Post("/invocations", body, "Idempotency-Key", "k", "X-PAYMENT", "e30=").Want(400, "code", "invalid_input", "field", "Payment-Method")
 	for _, id := range []string{"inv_1", "%00", "%ff", "inv_" + strings.Repeat("0", 32), "'%20OR%201=1"} {
 		agent.Get("/invocations/"+id).Want(404, "code", "not_found")
 		agent.Post("/invocations/"+id+"/cancel", "").Want(404, "code", "not_found")
