@@ -20,11 +20,11 @@ import (
 	"github.com/agentpay/agentpay/ledger/money"
 )
 
-// leaveSettling presents a deposit to a facilitator that says yes and submits nothing.
-func leaveSettling(w *World, payer *Payer, amount string) Proof {
+// leaveSettling presents a $5 deposit to a facilitator that says yes and submits nothing.
+func leaveSettling(w *World, payer *Payer) Proof {
 	w.T.Helper()
 	w.Facilitator.Always(Settle, Approve)
-	proof := payer.SignDeposit(amount)
+	proof := payer.SignDeposit("5")
 	payer.Confirm(proof, Briefly...).Want(202)
 	return proof
 }
@@ -40,13 +40,13 @@ func TestPaymentsThatShareATransaction(t *testing.T) {
 	t.Parallel()
 	w := Start(t, "")
 	payer := w.Payer(0)
-	first, second := leaveSettling(w, payer, "5"), leaveSettling(w, payer, "5")
+	first, second := leaveSettling(w, payer), leaveSettling(w, payer)
 	shared := sendTogether(w, first.Transfer(), second.Transfer())
 	payer.Confirm(first).Want(200, "tx_hash", shared.Hex())
 	payer.Confirm(second).Want(200, "tx_hash", shared.Hex())
 
 	// This receipt has a transfer of the right amount to the payee, and it is not the diverted nonce's.
-	paid, diverted := leaveSettling(w, payer, "5"), leaveSettling(w, payer, "5")
+	paid, diverted := leaveSettling(w, payer), leaveSettling(w, payer)
 	sendTogether(w, diverted.Diversion(), paid.Transfer())
 	payer.Confirm(paid).Want(200)
 	payer.Confirm(diverted).Want(403, "code", "payment_failed", "status", "failed", "reason", "nonce consumed by a different authorization")
@@ -57,7 +57,7 @@ func TestAReceiptThatAReorgRemovesIsNotCredited(t *testing.T) {
 	t.Parallel()
 	w := Start(t, "confirmations: 3")
 	payer := w.Payer(0)
-	proof, before := leaveSettling(w, payer, "5"), w.Chain.Head().Hash()
+	proof, before := leaveSettling(w, payer), w.Chain.Head().Hash()
 	wantUncredited := func() {
 		t.Helper()
 		w.Reconcile()
@@ -91,7 +91,7 @@ func TestLogsAreSearchedInBoundedRanges(t *testing.T) {
 	t.Parallel()
 	w := New(t, "log_range_blocks: 2")
 	server, payer := w.Serve(gateway.RoleAll), w.Payer(0)
-	proof := leaveSettling(w, payer, "5")
+	proof := leaveSettling(w, payer)
 	server.Stop(t.Context())
 	for range 90 {
 		w.Chain.Mine()

@@ -18,10 +18,10 @@ const Purpose = "call"
 
 const (
 	// An authorization must outlast verifying and claiming (30 s), the longest run, and timeToSettle.
-	authorizationLeftMin = 300 * time.Second
-	authorizationLeftMax = 480 * time.Second
-	x402RunTimeMax       = 180 * time.Second
-	timeToSettle         = x402.SettleTimeMax + 60*time.Second
+	authorizationLeftLeast = 300 * time.Second
+	authorizationLeftMost  = 480 * time.Second
+	x402RunTimeMax         = 180 * time.Second
+	timeToSettle           = x402.SettleTimeMax + 60*time.Second
 )
 
 // X402 is how a request pays for itself.
@@ -129,7 +129,7 @@ func (s *Service) claimAndAdmit(ctx context.Context, asked admission, terms x402
 	slot := scopeOf(asked.Caller) + " " + asked.IdempotencyKey
 	claim, err := s.config.Payments.Claim(ctx, payment.Order{
 		Purpose: Purpose, OnCredit: true, Caller: asked.Caller, Terms: terms, Proof: proof,
-		LeftMin: authorizationLeftMin, LeftMax: authorizationLeftMax,
+		LeftMin: authorizationLeftLeast, LeftMax: authorizationLeftMost,
 		Bind: func(_ context.Context, _ *database.Tx, claim *payment.Payment) error {
 			claim.Reference, claim.Slot, claim.RequestHash = asked.id, slot, asked.hash
 			return nil

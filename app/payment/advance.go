@@ -13,9 +13,9 @@ const (
 	// unboundTimeMax is how long a claim waits for its request to be verified and admitted.
 	unboundTimeMax = 10 * time.Minute
 	// watchTimeMax bounds the watch on a payment that we gave up. Money later than that shows in the chain's audit.
-	watchTimeMax = 24 * time.Hour
-	lookPauseMin = time.Second
-	lookPauseMax = 5 * time.Minute
+	watchTimeMax   = 24 * time.Hour
+	lookPauseFirst = time.Second
+	lookPauseMax   = 5 * time.Minute
 	// The pause between looks is this fraction of a payment's age. One that nobody waits for gets fewer.
 	openPauseDivisor, endedPauseDivisor = 20, 2
 )
@@ -107,5 +107,5 @@ func (p Payment) nextLook(fate x402.Fate, now time.Time) *time.Time {
 		}
 		pause = age / endedPauseDivisor
 	}
-	return new(now.Add(min(max(pause, lookPauseMin), lookPauseMax)))
+	return new(now.Add(min(max(pause, lookPauseFirst), lookPauseMax)))
 }

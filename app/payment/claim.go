@@ -158,7 +158,7 @@ func (s *Service) insert(ctx context.Context, tx *database.Tx, id string, order 
 		ChainID: network.ChainID, Asset: network.Token.Address, Payer: signed.From, Nonce: &signed.Nonce,
 		Amount: order.Terms.Amount, Terms: order.Terms, ValidBefore: signed.End(), CreatedAt: now,
 		FirstBlock: max(inspection.Block, reorgBlocksMax) - reorgBlocksMax, NextBlock: inspection.Block,
-		Status: Claimed, SendAfter: now, DueAt: new(now.Add(lookPauseMin)),
+		Status: Claimed, SendAfter: now, DueAt: new(now.Add(lookPauseFirst)),
 	}
 	if err := order.Bind(ctx, tx, payment); err != nil {
 		return nil, err

@@ -15,10 +15,10 @@ const (
 	// timeToMine is how long facilitators want an authorization to have left.
 	timeToMine = 6 * time.Second
 	// settleTimeMax bounds the wait for an authorization that is valid for longer, as a deposit's may be.
-	settleTimeMax = time.Hour
-	triesMax      = 20
-	sendPauseMin  = time.Second
-	sendPauseMax  = 30 * time.Second
+	settleTimeMax  = time.Hour
+	triesMax       = 20
+	sendPauseFirst = time.Second
+	sendPauseMax   = 30 * time.Second
 	// sendLease keeps other processes from sending while one does. Two sends could not charge twice, only waste gas.
 	sendLease = x402.SettleTimeMax + 5*time.Second
 	// doubtTime is how long a refusal that the chain does not bear out waits, in case the facilitator has
@@ -66,7 +66,7 @@ func (s *Service) send(ctx context.Context, payment Payment) (_ Payment, sent bo
 		if stored.Status != Settling || stored.Tries != payment.Tries {
 			return
 		}
-		stored.SendAfter = now.Add(min(sendPauseMin<<stored.Tries, sendPauseMax))
+		stored.SendAfter = now.Add(min(sendPauseFirst<<stored.Tries, sendPauseMax))
 		if answer.Transaction != (common.Hash{}) {
 			stored.Hint = answer.Transaction
 		}

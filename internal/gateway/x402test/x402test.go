@@ -24,8 +24,8 @@ import (
 	"github.com/agentpay/agentpay/x402"
 )
 
+// Search is the body of a call that costs SearchPrice, and Found is in its result and nowhere else.
 const (
-	// Search is the body of a call that costs SearchPrice, and Found is in its result and nowhere else.
 	Search      = `{"endpoint":"web.search.v1","input":{"query":"tides"}}`
 	SearchPrice = "0.0055"
 	Found       = "what-was-paid-for"
