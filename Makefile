@@ -1,7 +1,7 @@
 LINT_VERSION := v2.15.0
 LINT := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/agentpay/bin/golangci-lint-$(LINT_VERSION)/golangci-lint
 
-.PHONY: build test lint bench stores contracts
+.PHONY: build test lint bench stores contracts test-upstreams
 
 build:
 	CGO_ENABLED=0 go build -o bin/ ./cmd/agentpay ./cmd/devchain
@@ -9,6 +9,10 @@ build:
 # Without npm, the tests that use outside clients are skipped.
 test: stores $(if $(shell command -v npm),node_modules)
 	go test -race -count=1 -timeout 20m ./...
+
+# Needs llama-server and searx-run on PATH: see docs/providers.md.
+test-upstreams: stores
+	go test -count=1 -timeout 10m -tags upstreams -run Real -v ./internal/gateway
 
 lint: $(LINT) node_modules
 	$(LINT) run ./...

@@ -15,8 +15,7 @@ type Capability interface {
 	Describe() Description
 	// Offer prices an input that has passed the input schema.
 	Offer(input []byte) (Offer, error)
-	// Run does the work on one provider. An error costs the caller nothing. If its code is
-	// provider_unavailable, the next provider is tried.
+	// Run does the work on one provider. An error costs the caller nothing, and what it wraps says what follows.
 	Run(ctx context.Context, job Job) (Outcome, error)
 }
 
@@ -40,6 +39,8 @@ type Description struct {
 	Limits       Limits          `json:"limits"`
 	// LargeInput gives requests the larger of the two body limits.
 	LargeInput bool `json:"-"`
+	// Providers are all that serve it. With none, the catalogue lists it as unconfigured.
+	Providers []string `json:"-"`
 }
 
 // Reason says why a capability cannot be called.
@@ -50,27 +51,22 @@ const (
 	Compliance           Reason = "compliance"
 	EndpointDisabled     Reason = "endpoint_disabled"
 	ProviderUnconfigured Reason = "provider_unconfigured"
+	ProviderResting      Reason = "provider_unavailable"
 )
 
 // PriceDetail explains a price.
 type PriceDetail struct {
-	Formula string `json:"formula"`
-	Source  string `json:"source,omitzero"`
+	Formula      string   `json:"formula"`
+	MultipliedBy []string `json:"multiplied_by,omitempty"`
+	Source       string   `json:"source,omitzero"`
 }
 
 // Limits are a capability's published bounds.
 type Limits struct {
 	TimeoutSec       int `json:"timeout_sec,omitzero"`
 	MaxItems         int `json:"max_items,omitzero"`
+	MaxN             int `json:"max_n,omitzero"`
 	MaxResponseBytes int `json:"max_response_bytes,omitzero"`
-}
-
-// Model is a value for a capability's input.model.
-type Model struct {
-	ID   string `json:"id"`
-	Kind string `json:"kind"`
-	// Pricing is shown in the list of models and left out of catalogue entries.
-	Pricing map[string]money.Money `json:"pricing,omitempty"`
 }
 
 // Offer is what one input would cost, before any limit applies.
@@ -79,39 +75,26 @@ type Offer struct {
 	Most, Least money.Money
 	// Providers are tried in this order.
 	Providers []string
-	Timeout   time.Duration
 	// Repeatable means that running the call twice has no second effect and no second cost worth refusing.
 	Repeatable bool
+	// InFlightMax, if set, bounds one key's unfinished calls of this capability.
+	InFlightMax int
+	// Flaw, if set, refuses the call once it has passed the check of max_charge.
+	Flaw error
 	// Fit plans the call for a hold from Least to Most. It runs inside a transaction, so it must be quick.
 	Fit func(hold money.Money) Plan
+}
+
+// Fixed is the offer of a call that cannot be tightened.
+func Fixed(price money.Money, plan Plan) Offer {
+	return Offer{Most: price, Least: price, Fit: func(money.Money) Plan { return plan }}
 }
 
 // Plan is an offer fitted to a hold.
 type Plan struct {
 	// Terms are stored as JSON and come back in Job.Terms, so that a change of price never touches a call in flight.
-	Terms any
+	Terms   any
+	Timeout time.Duration
 	// Tightened names the input's fields that were lowered to fit, with their new values.
 	Tightened map[string]any
 }
-
-// Job is one attempt at a call.
-type Job struct {
-	Provider string
-	// Input and Terms are JSON.
-	Input, Terms []byte
-}
-
-// Outcome is a delivered result and its price. The gateway clamps Price to the caller's limits.
-type Outcome struct {
-	Result json.RawMessage
-	Price  money.Money
-	// Units are the quantities that Price was computed from.
-	Units map[string]int64
-	// UpstreamCost is what the provider says the operator paid, if it says.
-	UpstreamCost *money.Money
-	// TooLarge marks a result that was not read to its end because it could never be stored.
-	TooLarge bool
-}
-
-// ResultBytesMax is the largest result that the gateway stores.
-const ResultBytesMax = 15 << 20

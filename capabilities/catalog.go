@@ -33,6 +33,9 @@ func NewCatalog(withheld map[string]Reason, capabilities ...Capability) (*Catalo
 		if err != nil {
 			return nil, fmt.Errorf("capability %s: %w", description.ID, err)
 		}
+		if len(description.Providers) == 0 {
+			description.UnavailableReason = ProviderUnconfigured
+		}
 		if reason := withheld[description.ID]; reason != "" {
 			description.UnavailableReason, description.Models = reason, nil
 		}
@@ -47,6 +50,14 @@ func NewCatalog(withheld map[string]Reason, capabilities ...Capability) (*Catalo
 		catalog.entries = append(catalog.entries, &Entry{capability, description, schema})
 	}
 	return catalog, nil
+}
+
+// Given shows the capability as unavailable while all of its providers are resting.
+func (d Description) Given(resting []string) Description {
+	if d.UnavailableReason == "" && !slices.ContainsFunc(d.Providers, func(name string) bool { return !slices.Contains(resting, name) }) {
+		d.Status, d.UnavailableReason = "unavailable", ProviderResting
+	}
+	return d
 }
 
 // IDs lists the capabilities that a key may be given: all that are not disabled.

@@ -11,7 +11,6 @@ import (
 const queryBytesMax = 2000
 
 var (
-	categories = []string{"search", "fetch", "llm", "image", "video"}
 	// fillerWords would match nearly everything in a query written as a sentence.
 	fillerWords = strings.Fields(`a an and are as at be by can could do for from have help how i in is it like me my
 		need of on or please some that the this to use want we what with would you`)
@@ -19,7 +18,7 @@ var (
 
 // Search lists capabilities that match any word of the query, best first. Both filters may be empty.
 func (c *Catalog) Search(query, category string) ([]Description, error) {
-	if category != "" && !slices.Contains(categories, category) {
+	if categories := c.categories(); category != "" && !slices.Contains(categories, category) {
 		return nil, refusal.Invalid("category", "must be one of %s, or be left out", strings.Join(categories, ", "))
 	}
 	if len(query) > queryBytesMax {
@@ -40,6 +39,15 @@ func (c *Catalog) Search(query, category string) ([]Description, error) {
 	}
 	slices.SortStableFunc(found, func(a, b Description) int { return scores[b.ID] - scores[a.ID] })
 	return found, nil
+}
+
+func (c *Catalog) categories() (categories []string) {
+	for _, entry := range c.entries {
+		if category := entry.Description.Category; !slices.Contains(categories, category) {
+			categories = append(categories, category)
+		}
+	}
+	return categories
 }
 
 func keywords(phrase string) []string {

@@ -179,6 +179,8 @@ CREATE TABLE invocations (
     owner           identifier NOT NULL,
     attempt         identifier NOT NULL,
     interruptions   integer NOT NULL,
+    -- The provider's handle for work that goes on there. Between polls there is no attempt, and queued_at is the next.
+    job             text NOT NULL,
     queued_at       timestamptz NOT NULL,
     started_at      timestamptz,
     deadline_at     timestamptz NOT NULL,
@@ -190,7 +192,9 @@ CREATE TABLE invocations (
     -- The part of the price that limits, funds or a failed payment kept us from charging.
     loss            dollars NOT NULL,
     upstream_cost   dollars,
-    units           json,
+    -- What was used, and the limit that kept the charge below its price, if one did.
+    bill            json,
+    capped_by       text NOT NULL,
     result_id       identifier NOT NULL,
     error_code      text NOT NULL,
     error_message   text NOT NULL,
@@ -217,10 +221,12 @@ CREATE TABLE payloads (
     created_at timestamptz NOT NULL
 );
 
--- Calls now running on each provider, across all workers.
+-- Calls now running on each provider, across all workers, and its failures in a row.
 CREATE TABLE provider_slots (
-    provider identifier PRIMARY KEY,
-    running  tally NOT NULL DEFAULT 0
+    provider   identifier PRIMARY KEY,
+    running    tally NOT NULL DEFAULT 0,
+    failures   tally NOT NULL DEFAULT 0,
+    rest_until timestamptz NOT NULL DEFAULT 'epoch'
 ) WITH (fillfactor = 10);
 
 CREATE TABLE heartbeats (

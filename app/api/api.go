@@ -15,6 +15,7 @@ import (
 	"github.com/agentpay/agentpay/app/account"
 	"github.com/agentpay/agentpay/app/deposit"
 	"github.com/agentpay/agentpay/app/invocation"
+	"github.com/agentpay/agentpay/app/media"
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/internal/ids"
 )
@@ -29,6 +30,7 @@ type Config struct {
 	Accounts    *account.Service
 	Invocations *invocation.Service
 	Deposits    *deposit.Service
+	Media       *media.Store
 	Catalog     *capabilities.Catalog
 	// PublicURL is where callers reach the gateway. X402V2 adds that version's headers to replies.
 	PublicURL string
@@ -65,6 +67,8 @@ func Mount(server *echo.Echo, config Config) {
 	server.GET(prefix+"/invocations", d.authenticated(d.invocations))
 	server.GET(prefix+"/invocations/:id", d.authenticated(d.invocation))
 	server.POST(prefix+"/invocations/:id/cancel", d.authenticated(d.cancel))
+
+	server.Match([]string{http.MethodGet, http.MethodHead}, media.Path+":name", d.media)
 }
 
 // everyRequest names the request, and turns a panic into an error so that it is answered and logged.

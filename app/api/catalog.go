@@ -2,7 +2,6 @@ package api
 
 import (
 	"bytes"
-	"net/http"
 
 	"github.com/labstack/echo/v4"
 
@@ -37,8 +36,7 @@ func (d door) catalog(c echo.Context, _ account.Key) error {
 	if err != nil {
 		return err
 	}
-	found, err := d.Catalog.Search(query.Get("q"), query.Get("category"))
-	return answerOK(c, cut(found, asked), err)
+	return d.search(c, query.Get("q"), query.Get("category"), asked)
 }
 
 func (d door) discover(c echo.Context, _ account.Key) error {
@@ -56,8 +54,19 @@ func (d door) discover(c echo.Context, _ account.Key) error {
 			return err
 		}
 	}
-	found, err := d.Catalog.Search(asked.Query, asked.Category)
-	return answerOK(c, cut(found, asked.page), err)
+	return d.search(c, asked.Query, asked.Category, asked.page)
+}
+
+func (d door) search(c echo.Context, query, category string, asked page) error {
+	found, err := d.Catalog.Search(query, category)
+	if err != nil {
+		return err
+	}
+	resting, err := d.Invocations.Resting(c.Request().Context())
+	for i := range found {
+		found[i] = found[i].Given(resting)
+	}
+	return answerOK(c, cut(found, asked), err)
 }
 
 func (d door) endpoint(c echo.Context, _ account.Key) error { return d.describe(c, c.Param("id")) }
@@ -81,7 +90,8 @@ func (d door) describe(c echo.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	return answer(c, http.StatusOK, entry.Description)
+	resting, err := d.Invocations.Resting(c.Request().Context())
+	return answerOK(c, entry.Description.Given(resting), err)
 }
 
 func (d door) models(c echo.Context, _ account.Key) error {

@@ -34,7 +34,7 @@ func TestTheLifeOfAKey(t *testing.T) {
 	agent.BuyAs("k", Chat("flat", "")).Want(200)
 	agent.Get("/key").Want(200, "name", "prod", "status", "active", "wallet_id", agent.WalletID,
 		"fingerprint", agent.Secret[:8]+"..."+agent.Secret[len(agent.Secret)-4:], "available", "0.990000", "held", "0.000000",
-		"capabilities", `["web.search.v1","web.fetch.v1","llm.chat.v1"]`, "daily_limit", "5.000000", "max_charge", "1.000000", "today_used", "0.010000")
+		"capabilities.0", "web.search.v1", "capabilities.9", "video.generate.v1", "daily_limit", "5.000000", "max_charge", "1.000000", "today_used", "0.010000")
 	agent.Sibling().Get("/key").Want(200, "daily_limit", Absent, "max_charge", Absent, "today_used", "0.000000")
 
 	// Each change is made by another process, while the server remembers the secret from the call before.
@@ -99,16 +99,16 @@ func TestCatalog(t *testing.T) {
 	w, _ := Start(t, Providers)
 	agent := w.Agent("0")
 
-	agent.Get("/catalog?provider=x&kind=y").Want(200, "total", "3")
+	agent.Get("/catalog?provider=x&kind=y").Want(200, "total", "10")
 	agent.Get("/catalog?category=llm").Want(200, "total", "1", "items.0.id", "llm.chat.v1")
-	agent.Get("/catalog?category=video").Want(200, "total", "0", "items", "[]")
-	agent.Get("/catalog?p=3&page_size=1").Want(200, "total", "3", "items.0.id", "llm.chat.v1", "items.1", Absent)
+	agent.Get("/catalog?category=video&q=maps").Want(200, "total", "0", "items", "[]")
+	agent.Get("/catalog?p=8&page_size=1").Want(200, "total", "10", "items.0.id", "llm.chat.v1", "items.1", Absent)
 	agent.Get("/catalog?q=llm.chat.v1").Want(200, "total", "1", "items.0.id", "llm.chat.v1")
 	agent.Get("/catalog?q=zebra").Want(200, "total", "0")
-	agent.Post("/discover", `{"query":"I need to READ a page!","kind":1,"provider":{}}`).Want(200, "total", "1", "items.0.id", "web.fetch.v1")
-	agent.Post("/discover", `{"query":"page language model"}`).Want(200, "total", "2", "items.0.id", "llm.chat.v1")
+	agent.Post("/discover", `{"query":"I need to READ a page!","kind":1,"provider":{}}`).Want(200, "total", "4", "items.0.id", "web.fetch.v1")
+	agent.Post("/discover", `{"query":"page language model"}`).Want(200, "total", "3", "items.0.id", "llm.chat.v1")
 	agent.Post("/discover", `{"p":2,"page_size":1}`).Want(200, "page", "2", "page_size", "1", "items.0.id", "web.fetch.v1")
-	agent.Post("/discover", "").Want(200, "total", "3", "page_size", "20")
+	agent.Post("/discover", "").Want(200, "total", "10", "page_size", "20")
 
 	fetch := agent.Get("/catalog/endpoints/web.fetch.v1").Want(200, "status", "active", "unavailable_reason", Absent, "category", "fetch",
 		"unit_price", "0.050000", "default_hold", "0.050000", "price_unit", "call", "price_detail.formula", "per call",
@@ -130,13 +130,13 @@ func TestCapabilitiesThatCannotBeCalled(t *testing.T) {
 	w, _ := Start(t, "capabilities: {web.fetch.v1: {withheld: compliance}}")
 	agent := w.Agent("1")
 	agent.Get("/catalog").Want(200, "items.1.status", "unavailable",
-		"items.1.unavailable_reason", "compliance", "items.2.unavailable_reason", "provider_unconfigured")
+		"items.1.unavailable_reason", "compliance", "items.7.unavailable_reason", "provider_unconfigured")
 	agent.Buy(Fetch(w.Upstream.URL)).Want(403, "code", "policy_denied", "reason", "compliance")
 	agent.Buy(Chat("small", "")).Want(503, "code", "provider_unavailable", "reason", "provider_unconfigured").WantHeader("Retry-After", "2")
 
 	w.Configure("capabilities: {web.fetch.v1: {withheld: disabled}}")
 	w.Serve("all")
-	agent.Get("/catalog").Want(200, "total", "2")
+	agent.Get("/catalog").Want(200, "total", "9")
 	agent.Get("/catalog/endpoints/web.fetch.v1").Want(200, "unavailable_reason", "endpoint_disabled")
 	agent.Buy(Fetch(w.Upstream.URL)).Want(404, "code", "endpoint_not_found")
 	agent.WantBalance("1", "0")

@@ -68,7 +68,7 @@ func TestWhileTheOutcomeIsUnknownNobodyIsAskedToPayAgain(t *testing.T) {
 	proof := payer.SignDeposit("5", once...)
 	path := "/wallet/deposit/" + proof.Terms.DepositID
 
-	for _, reply := range []gatewaytest.Reply{payer.Confirm(proof, Briefly...), payer.Deposit("5", once...), payer.Post(path+"/confirm", "")} {
+	for _, reply := range []gatewaytest.Reply{payer.Confirm(proof, Briefly...), payer.Deposit("5", once...), payer.Post(path+"/confirm", "", Briefly...)} {
 		reply.Want(202, "code", "deposit_settlement_unknown", "status", "settling", "accepts", gatewaytest.Absent).
 			WantHeader("Location", "/agent/v1"+path).WantHeader("Retry-After", "2").WantHeader("X-PAYMENT-RESPONSE", "")
 	}
@@ -112,4 +112,56 @@ func TestAnUnpaidChallengeDoesNotUseUpItsIdempotencyKey(t *testing.T) {
 	payer.Deposit("7", second.Headers(once...)...).Want(200, "amount", "7.000000")
 	payer.Deposit("7", once...).Want(200, "id", second.Terms.DepositID)
 	payer.WantBalance("7", "0")
+}
+
+func TestAPaymentThatTheFacilitatorTookAtVerifyIsNotReplaced(t *testing.T) {
+	t.Parallel()
+	w := Start(t, "")
+	payer, once := w.Payer(0), []string{"Idempotency-Key", "top-up"}
+	w.Facilitator.Once(Verify, Broadcast, Mine, Say(504, ""))
+	proof := payer.SignDeposit("5", once...)
+	payer.Deposit("5", proof.Headers(once...)...).Want(503)
+	payer.Confirm(proof.With(anotherNonce)).Want(409, "code", "payment_duplicate")
+	payer.Deposit("5", once...).Want(200, "status", "credited")
+	w.WantReceived("5")
+}
+
+func TestAnIdempotencyKeyOutlivesItsOrder(t *testing.T) {
+	t.Parallel()
+	w := Start(t, "")
+	payer, once := w.Payer(0), []string{"Idempotency-Key", "top-up"}
+	late := payer.SignDeposit("7", once...)
+	w.Pass(61 * time.Second)
+	proof := payer.Sign(payer.Confirm(late).Want(402, "code", "payment_expired"))
+	payer.Confirm(proof).Want(200)
+	payer.Deposit("7", once...).Want(200, "status", "credited")
+	payer.Deposit("7", proof.Headers("Idempotency-Key", "another")...).Want(409, "code", "payment_duplicate")
+	w.WantReceived("7")
+}
+
+func TestARefusalThatTheChainContradictsDoesNotFailADeposit(t *testing.T) {
+	t.Parallel()
+	w := Start(t, "")
+	payer := w.Payer(0)
+	w.Facilitator.Always(Settle, Refuse("insufficient_funds"))
+	proof := payer.SignDeposit("5")
+	payer.Confirm(proof, Briefly...).Want(202)
+	w.Pass(time.Minute)
+	w.Reconcile()
+	payer.Confirm(proof, Briefly...).Want(202)
+	w.Send(devchain.Token, proof.Transfer())
+	payer.Confirm(proof).Want(200)
+}
+
+func TestRivalSignaturesUnderOneIdempotencyKeyPayOnce(t *testing.T) {
+	t.Parallel()
+	w := Start(t, "")
+	payer, once := w.Payer(0), []string{"Idempotency-Key", "top-up"}
+	proofs := gatewaytest.AtOnce(10, func(int) Proof { return payer.SignDeposit("5", once...) })
+	for _, reply := range gatewaytest.AtOnce(10, func(i int) gatewaytest.Reply { return payer.Deposit("5", proofs[i].Headers(once...)...) }) {
+		if reply.Status != 200 {
+			reply.Want(409, "code", "payment_duplicate")
+		}
+	}
+	w.WantReceived("5")
 }

@@ -36,7 +36,8 @@ func (s *Service) place(orm *gorm.DB, request Request, amount money.Money) (row 
 		return nil, false, err
 	}
 	if row.PaymentID != nil {
-		err = orm.Raw(`SELECT status <> 'released' AND (sends > 0 OR ended_at IS NOT NULL) FROM payments WHERE id = ?`, row.PaymentID).Scan(&taken).Error
+		err = orm.Raw(`SELECT status <> 'released' AND (sends > 0 OR ended_at IS NOT NULL OR status <> 'claimed' AND tries = 0)
+			FROM payments WHERE id = ?`, row.PaymentID).Scan(&taken).Error
 	}
 	switch {
 	case err != nil || row.KeyID == request.Caller.KeyID && row.Amount.Equal(amount):
@@ -68,7 +69,7 @@ func (s *Service) offer(ctx context.Context, request Request, amount money.Money
 			switch {
 			case row != nil && book.Now().Before(row.ExpiresAt):
 				return nil
-			case row != nil && (request.ID == "" || row.PaymentID != nil):
+			case row != nil && (row.IdempotencyKey != nil || row.PaymentID != nil):
 				// Its idempotency key or its claim must go on leading to it.
 				row.ExpiresAt = book.Now().Add(s.config.OrderLife)
 				return orm.Model(row).Update("expires_at", row.ExpiresAt).Error

@@ -60,6 +60,15 @@ func (s *Service) resolve(ctx context.Context, request Request) (named *order, a
 	if named, err = s.named(s.config.DB.ORM(ctx), request); err != nil {
 		return nil, amount, err
 	}
+	if named != nil && named.PaymentID != nil {
+		earlier, err := s.config.Payments.Get(ctx, *named.PaymentID)
+		if err == nil {
+			_, err = s.config.Payments.Recheck(ctx, earlier)
+		}
+		if err != nil {
+			return nil, amount, err
+		}
+	}
 	if request.ID != "" {
 		return named, named.Amount, nil
 	}
@@ -100,6 +109,9 @@ func (s *Service) await(ctx context.Context, request Request, paid payment.Payme
 	if row == nil {
 		return Deposit{}, payment.Duplicate("another authorization has replaced it")
 	}
+	if request.IdempotencyKey != "" && (row.IdempotencyKey == nil || *row.IdempotencyKey != request.IdempotencyKey) {
+		return Deposit{}, payment.UsedElsewhere() // Success would be a promise about a key that names no deposit.
+	}
 	return s.view(ctx, row)
 }
 
@@ -117,6 +129,8 @@ func (s *Service) challenge(ctx context.Context, request Request, amount money.M
 		return Deposit{}, &payment.Demand{Refusal: why, Terms: s.terms(request, row)}
 	case request.Proof != "":
 		return Deposit{}, alreadyPaid(row.ID)
+	case shown.Status == Settling:
+		return s.await(ctx, request, *shown.Payment)
 	}
 	return shown, nil
 }

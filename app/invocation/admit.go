@@ -46,7 +46,7 @@ func (s *Service) Invoke(ctx context.Context, request Request, wait time.Duratio
 	if err != nil {
 		return Invocation{}, false, err
 	}
-	if call.ID != asked.id && wait > 0 && !view(call).Final() {
+	if call.ID != asked.id && wait > 0 && !isFinal(call.Status) {
 		ended, stop = s.watchers.watch(call.ID)
 		defer stop()
 		s.Hear(call.ID) // It may have ended between the admission and the watch.
@@ -63,7 +63,7 @@ func (s *Service) admit(ctx context.Context, asked admission) (*store.Call, erro
 	}
 	request := store.Request{Scope: scopeOf(asked.Caller), IdempotencyKey: asked.IdempotencyKey}
 	admitting := &step{
-		needs:  store.Needs{AccountID: asked.Caller.AccountID, Caller: &asked.Caller, Request: request},
+		needs:  asked.needs(request),
 		bytes:  asked.input.BatchBytes(),
 		decide: func(b *batch) (*store.Call, error) { return s.decideAdmission(b, asked, b.Earlier(request)) },
 	}
@@ -99,7 +99,7 @@ func (s *Service) decideAdmission(b *batch, asked admission, earlier *store.Call
 	if judged.denied != nil {
 		return nil, judged.denied
 	}
-	call, err := asked.call(judged, b.Now())
+	call, err := asked.call(judged, s.rests.order(asked.offer.Providers, b.Now()), b.Now())
 	if err != nil {
 		return nil, err
 	}
@@ -124,7 +124,7 @@ func conflict(earlier *store.Call) error {
 		"send that request unchanged, or use a new key", earlier.ID)
 }
 
-func (a admission) call(judged verdict, now time.Time) (*store.Call, error) {
+func (a admission) call(judged verdict, providers []string, now time.Time) (*store.Call, error) {
 	terms, err := json.Marshal(judged.plan.Terms)
 	if err != nil {
 		return nil, fmt.Errorf("encode the terms of %s: %w", a.Endpoint, err)
@@ -134,11 +134,11 @@ func (a admission) call(judged verdict, now time.Time) (*store.Call, error) {
 		AccountID: a.Caller.AccountID, KeyID: a.Caller.KeyID, WalletID: a.Caller.WalletID,
 		Scope: scopeOf(a.Caller), IdempotencyKey: a.IdempotencyKey, RequestHash: a.hash, RequestID: a.RequestID,
 		Endpoint: a.Endpoint, InputID: a.input.ID, InputBytes: int64(len(a.Input)), Terms: terms,
-		TimeoutSec: int(a.offer.Timeout / time.Second), Repeatable: a.offer.Repeatable,
+		TimeoutSec: int(judged.plan.Timeout / time.Second), Repeatable: a.offer.Repeatable,
 		MaxCharge: a.MaxCharge, Reserved: judged.hold, CreatedAt: now, StartBy: now.Add(queueWaitMax),
 		Progress: store.Progress{
 			ID: a.id, Status: Authorized, Billing: BillOpen,
-			Provider: a.offer.Providers[0], Fallbacks: a.offer.Providers[1:],
+			Provider: providers[0], Fallbacks: providers[1:],
 			QueuedAt: now, DeadlineAt: now.Add(queueWaitMax),
 		},
 	}, nil

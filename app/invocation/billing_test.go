@@ -22,18 +22,20 @@ func TestAChargeAboveTheHold(t *testing.T) {
 		policy        account.Policy
 		extra         string
 		charged, loss string
+		cap           string
 	}{
-		{"nothing limits it", "1", account.Policy{}, "", "0.004560", "0"},
-		{"the wallet covers it exactly", "0.00456", account.Policy{}, "", "0.004560", "0"},
-		{"the wallet is a millionth short", "0.004559", account.Policy{}, "", "0.000456", "0.004104"},
-		{"the request's max_charge", "1", account.Policy{}, `,"max_charge":"0.001"`, "0.001000", "0.00356"},
-		{"the key's max_charge", "1", account.Policy{MaxCharge: Dollars("0.002")}, "", "0.002000", "0.00256"},
-		{"the daily limit", "1", account.Policy{DailyLimit: Dollars("0.003")}, "", "0.003000", "0.00156"},
-		{"the wallet covers only the clamped excess", "0.001", account.Policy{MaxCharge: Dollars("0.001")}, "", "0.001000", "0.00356"},
+		{"nothing limits it", "1", account.Policy{}, "", "0.004560", "0", Absent},
+		{"the wallet covers it exactly", "0.00456", account.Policy{}, "", "0.004560", "0", Absent},
+		{"the wallet is a millionth short", "0.004559", account.Policy{}, "", "0.000456", "0.004104", "hold"},
+		{"the request's max_charge", "1", account.Policy{}, `,"max_charge":"0.001"`, "0.001000", "0.00356", "max_charge"},
+		{"the key's max_charge", "1", account.Policy{MaxCharge: Dollars("0.002")}, "", "0.002000", "0.00256", "key_max_charge"},
+		{"the daily limit", "1", account.Policy{DailyLimit: Dollars("0.003")}, "", "0.003000", "0.00156", "daily_limit"},
+		{"the wallet covers only the clamped excess", "0.001", account.Policy{MaxCharge: Dollars("0.001")}, "", "0.001000", "0.00356", "key_max_charge"},
 	} {
 		agent := w.AgentWith(c.funds, c.policy)
 		call := agent.Buy(Chat("small", c.extra)).
-			Want(200, "billing.reserved_amount", "0.000456", "billing.charged_amount", c.charged, "billing.released_amount", "0.000000")
+			Want(200, "billing.reserved_amount", "0.000456", "billing.charged_amount", c.charged, "billing.released_amount", "0.000000",
+				"billing.breakdown.price", "0.004560", "billing.breakdown.cap.limit", c.cap)
 		agent.Get("/key").Want(200, "today_used", c.charged)
 		if w.Count("invocations WHERE id = ? AND loss = ?", call.At("id"), c.loss) != 1 {
 			t.Errorf("%s: the operator's loss is not %s", c.name, c.loss)

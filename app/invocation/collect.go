@@ -13,7 +13,7 @@ import (
 // awaitPayment keeps a result back until the chain shows its payment.
 func (b *batch) awaitPayment(call *store.Call) {
 	b.Slots(call).Free()
-	call.Status = Unknown
+	call.Status, call.Attempt, call.Job = Unknown, "", ""
 	b.Update(call)
 }
 
@@ -79,7 +79,7 @@ func (b *batch) collect(call *store.Call) error {
 		b.Update(call)
 	}
 	if call.ResultID == "" || b.Now().Sub(call.CreatedAt) >= retention {
-		b.review(call, "the payment was made on chain and the call has no result: do not pay again, and ask the operator for a refund")
+		b.review(call, "the payment was made on chain and the call has no result: do not pay again. The operator can refund it to the wallet, which shows as billing.refunded_amount")
 	}
 	return nil
 }

@@ -11,46 +11,65 @@ import (
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/internal/refusal"
 	"github.com/agentpay/agentpay/internal/strictjson"
-	"github.com/agentpay/agentpay/ledger/money"
 )
 
 // ending is what came of one attempt.
 type ending struct {
 	outcome capabilities.Outcome
 	result  store.Payload
+	// pending is set when the work goes on at the provider.
+	pending *capabilities.Pending
 	// failure is set when there is no outcome to charge for.
-	failure *refusal.Error
+	failure                  *refusal.Error
+	providerFailed, tryAgain bool
 	// cutShort means that the gateway stopped the attempt, to shut down.
 	cutShort bool
 }
 
 // execute runs a started call on its provider. No transaction is open meanwhile.
-func (s *Service) execute(ctx context.Context, call *store.Call) (ended ending) {
+func (s *Service) execute(ctx context.Context, call *store.Call, now time.Time) (ended ending) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			ended = ending{failure: interrupted().Because(fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))}
 		}
 	}()
+	polling := call.Job != ""
 	entry, err := s.load(ctx, call)
 	if err != nil {
-		return ending{failure: refusal.New(refusal.StartLost,
+		return ending{tryAgain: polling, failure: refusal.New(refusal.StartLost,
 			"the call was accepted but could not be started; nothing was charged: try again with a new Idempotency-Key").Because(err)}
 	}
-	running, cancel := context.WithTimeout(ctx, time.Duration(call.TimeoutSec)*time.Second)
-	defer cancel()
-	outcome, err := entry.Run(running, capabilities.Job{Provider: call.Provider, Input: call.Input, Terms: call.Terms})
-	switch {
-	case err == nil:
-		return delivered(outcome)
-	case ctx.Err() != nil:
-		return ending{cutShort: true}
-	case running.Err() != nil:
-		return ending{failure: timedOut(call)}
-	case refusal.From(err) != nil:
-		return ending{failure: refusal.From(err)}
-	default:
-		return ending{failure: interrupted().Because(err)}
+	job := capabilities.Job{
+		Provider: call.Provider, Input: call.Input, Terms: call.Terms, Hold: call.Reserved,
+		Handle: call.Job, Left: timesOutAt(call).Sub(now), Delivered: call.Status == Unknown, Media: s.config.Media,
 	}
+	timeMax := job.Left
+	if polling {
+		timeMax = pollTimeMax
+	}
+	running, cancel := context.WithTimeout(ctx, timeMax)
+	defer cancel()
+	outcome, err := entry.Run(running, job)
+	ended.pending, _ = errors.AsType[*capabilities.Pending](err)
+	switch {
+	case ended.pending != nil:
+		return ended
+	case ctx.Err() != nil && (err != nil || call.Repeatable):
+		// A crawl answers a cut with its pages so far, which are not what was asked for.
+		return ending{cutShort: true}
+	case err == nil:
+		return delivered(outcome, job)
+	case errors.Is(err, capabilities.ErrTimedOut):
+		return ending{failure: timedOut(call)}
+	case running.Err() != nil:
+		ended.failure, ended.tryAgain = timedOut(call), polling
+	case refusal.From(err) != nil:
+		ended.failure, ended.tryAgain = refusal.From(err), errors.Is(err, capabilities.ErrTryAgain)
+	default:
+		ended.failure = interrupted().Because(err)
+	}
+	ended.providerFailed = errors.Is(err, capabilities.ErrProvider)
+	return ended
 }
 
 // load finds a call's capability and makes sure that its input is at hand.
@@ -65,7 +84,10 @@ func (s *Service) load(ctx context.Context, call *store.Call) (*capabilities.Ent
 	return entry, err
 }
 
-func delivered(outcome capabilities.Outcome) ending {
+func delivered(outcome capabilities.Outcome, job capabilities.Job) ending {
+	if job.Delivered {
+		return ending{outcome: outcome}
+	}
 	if outcome.TooLarge || len(outcome.Result) > capabilities.ResultBytesMax {
 		outcome.TooLarge, outcome.Result = true, nil
 		return ending{outcome: outcome}
@@ -77,35 +99,61 @@ func delivered(outcome capabilities.Outcome) ending {
 	return ending{outcome: outcome, result: store.NewPayload(result)}
 }
 
-// finish records an attempt's ending on its running call.
+// finish records an attempt's ending on its call.
 func (b *batch) finish(call *store.Call, ended ending) error {
-	switch {
-	case ended.cutShort:
+	if ended.cutShort {
 		return b.interrupt(call)
-	case ended.failure != nil && ended.failure.Code == refusal.ProviderUnavailable && len(call.Fallbacks) > 0:
+	}
+	if ended.failure == nil || ended.providerFailed {
+		b.noteHealth(call, ended.providerFailed)
+	}
+	switch {
+	case ended.pending != nil:
+		return b.park(call, *ended.pending)
+	case ended.failure == nil:
+		return b.deliver(call, ended.outcome, ended.result)
+	case ended.tryAgain && call.Job != "":
+		return b.park(call, capabilities.Pending{Handle: call.Job})
+	case ended.tryAgain && len(call.Fallbacks) > 0:
 		next := call.Fallbacks[0]
 		call.Fallbacks = call.Fallbacks[1:]
 		b.requeue(call, next)
 		return nil
-	case ended.failure != nil:
-		return b.fail(call, ended.failure)
+	case call.Status == Unknown:
+		return b.giveUp(call)
 	}
-	outcome := ended.outcome
-	call.Units, call.UpstreamCost = outcome.Units, outcome.UpstreamCost
+	return b.fail(call, ended.failure)
+}
+
+func (b *batch) deliver(call *store.Call, outcome capabilities.Outcome, result store.Payload) error {
+	call.Bill, call.UpstreamCost = &outcome.Bill, outcome.UpstreamCost
+	if outcome.TooLarge {
+		return b.refuseTooLarge(call)
+	}
+	if result.ID != "" {
+		b.Attach(result)
+		call.ResultID, call.Result = result.ID, result.Body
+	}
 	switch {
-	case outcome.TooLarge && call.PaymentID != "":
-		call.Loss = outcome.Price
-		return b.fail(call, refusal.New(refusal.ResultTooLarge,
-			"the result is over %d MiB and cannot be stored; nothing was charged: ask for less", capabilities.ResultBytesMax>>20))
-	case outcome.TooLarge:
-		return b.settle(call, outcome.Price, money.Min(outcome.Price, call.Reserved), refusal.New(refusal.ResultTooLarge,
-			"the result is over %d MiB and cannot be stored; the work was charged, up to the hold: ask for less", capabilities.ResultBytesMax>>20))
-	}
-	b.Attach(ended.result)
-	call.ResultID, call.Result = ended.result.ID, ended.result.Body
-	if call.PaymentID != "" {
+	case call.PaymentID != "":
 		b.awaitPayment(call)
 		return nil
+	case outcome.Provisional != nil:
+		return b.awaitCost(call, *outcome.Provisional)
 	}
-	return b.settle(call, outcome.Price, b.collectable(call, outcome.Price), nil)
+	return b.charge(call)
+}
+
+func (b *batch) refuseTooLarge(call *store.Call) error {
+	price := call.Bill.Price()
+	if call.PaymentID != "" {
+		call.Loss = price
+		return b.fail(call, refusal.New(refusal.ResultTooLarge, "the result is too large to store; nothing was charged: ask for less"))
+	}
+	charge := price
+	if call.Reserved.Less(price) {
+		charge, call.CappedBy = call.Reserved, cappedByHold
+	}
+	return b.settle(call, price, charge,
+		refusal.New(refusal.ResultTooLarge, "the result is too large to store; the work was charged, up to the hold: ask for less"))
 }

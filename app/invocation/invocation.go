@@ -5,6 +5,7 @@ import (
 
 	"github.com/agentpay/agentpay/app/invocation/internal/store"
 	"github.com/agentpay/agentpay/app/payment"
+	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/internal/refusal"
 	"github.com/agentpay/agentpay/ledger/money"
 )
@@ -71,11 +72,28 @@ type Billing struct {
 	Source    string        `json:"source"`
 	PaymentID string        `json:"payment_id,omitzero"`
 	TxHash    string        `json:"tx_hash,omitzero"`
+	Breakdown *Breakdown    `json:"breakdown,omitzero"`
+}
+
+// Breakdown is how a settled call's charge came about.
+type Breakdown struct {
+	capabilities.Bill
+	Price money.Money `json:"price"`
+	// Cap is set if the charge is less than the price.
+	Cap *Cap `json:"cap,omitzero"`
+}
+
+// Cap is the limit that a charge was lowered to.
+type Cap struct {
+	Limit  string      `json:"limit"`
+	Amount money.Money `json:"amount"`
 }
 
 // Final reports whether waiting is over. A call in review is final, though it may yet be resolved.
-func (i Invocation) Final() bool {
-	return i.Status != Authorized && i.Status != Running && i.Status != Unknown
+func (i Invocation) Final() bool { return isFinal(i.Status) }
+
+func isFinal(status Status) bool {
+	return status != Authorized && status != Running && status != Unknown
 }
 
 func view(call *store.Call) Invocation {
@@ -93,6 +111,12 @@ func view(call *store.Call) Invocation {
 	}
 	if call.Billing != BillOpen {
 		shown.Billing.Released = money.Max(money.Zero, call.Reserved.Sub(call.Charged))
+	}
+	if call.Billing == BillSettled && call.Bill != nil {
+		shown.Billing.Breakdown = &Breakdown{Bill: *call.Bill, Price: call.Charged.Add(call.Loss)}
+		if call.CappedBy != "" {
+			shown.Billing.Breakdown.Cap = &Cap{call.CappedBy, call.Charged}
+		}
 	}
 	if call.ErrorCode != "" {
 		shown.Error = &Failure{Code: call.ErrorCode, Message: call.ErrorMessage, Retryable: call.ErrorCode.Retryable()}

@@ -37,6 +37,10 @@ func (s *Service) judge(b *batch, applied application) (verdict, error) {
 	hold := money.Max(affordable, offer.Least)
 	wallet := b.Wallet(applied.Caller.WalletID)
 
+	tooDear := checkCeiling(affordable, offer.Least)
+	if offer.Flaw != nil && forbidden == nil && tooDear == nil {
+		return verdict{}, offer.Flaw
+	}
 	unfunded := checkFunds(wallet, hold)
 	if applied.X402 != nil {
 		unfunded = nil
@@ -45,9 +49,10 @@ func (s *Service) judge(b *batch, applied application) (verdict, error) {
 	for _, denied := range []*refusal.Error{
 		forbidden,
 		checkNotFrozen(wallet),
-		checkCeiling(affordable, offer.Least),
+		tooDear,
 		checkDailyLimit(key, b.Spend(key.ID, b.Now()).Amount, hold),
 		unfunded,
+		checkInFlight(b.InFlight(key.ID, applied.Endpoint), offer.InFlightMax),
 		s.config.Limits.check(b.Usage(applied.Caller.AccountID), len(applied.Input), b.Now()),
 	} {
 		if denied != nil {
@@ -99,6 +104,13 @@ func checkDailyLimit(key account.Key, spent, hold money.Money) *refusal.Error {
 	return refusal.New(refusal.PolicyDenied,
 		"a hold of %s on top of %s used today would pass this key's daily limit of %s: lower max_charge, or wait for 00:00 UTC",
 		hold, spent, key.DailyLimit).With("reason", "daily_limit")
+}
+
+func checkInFlight(calls, limit int) *refusal.Error {
+	if limit == 0 || calls < limit {
+		return nil
+	}
+	return refusal.New(refusal.ProviderBusy, "this key has %d unfinished calls of this capability, which is its limit: try again when one has ended", calls)
 }
 
 func checkFunds(wallet ledger.Wallet, hold money.Money) *refusal.Error {

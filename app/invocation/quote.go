@@ -27,7 +27,7 @@ func (s *Service) Quote(request Request) (Quote, error) {
 	applied := s.apply(request)
 	var judged verdict
 	_, err := s.do(&step{
-		needs: store.Needs{AccountID: request.Caller.AccountID, Caller: &request.Caller},
+		needs: applied.needs(store.Request{}),
 		decide: func(b *batch) (_ *store.Call, err error) {
 			if err = b.Key(request.Caller.KeyID).Accepts(request.Caller); err == nil {
 				judged, err = s.judge(b, applied)

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/agentpay/agentpay/app/account"
+	"github.com/agentpay/agentpay/app/invocation/internal/store"
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/internal/refusal"
 	"github.com/agentpay/agentpay/internal/strictjson"
@@ -52,6 +53,11 @@ func (s *Service) apply(request Request) application {
 		applied.offer, applied.unpriced = entry.Price(request.Input)
 	}
 	return applied
+}
+
+// needs names what judging the application reads, and any earlier call that it would repeat.
+func (a application) needs(request store.Request) store.Needs {
+	return store.Needs{AccountID: a.Caller.AccountID, Caller: &a.Caller, Request: request, CountInFlight: a.offer.InFlightMax > 0}
 }
 
 // scopeOf says whose idempotency keys and calls a caller shares.

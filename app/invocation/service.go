@@ -13,6 +13,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/agentpay/agentpay/app/invocation/internal/store"
+	"github.com/agentpay/agentpay/app/media"
 	"github.com/agentpay/agentpay/app/payment"
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/internal/database"
@@ -54,6 +55,7 @@ type Limits struct {
 type Config struct {
 	DB      *database.DB
 	Catalog *capabilities.Catalog
+	Media   *media.Store
 	// Signals may be nil in a process that only administers.
 	Signals Signals
 	Limits  Limits
@@ -70,6 +72,7 @@ type Service struct {
 	config       Config
 	committer    *groupcommit.Committer[*step]
 	watchers     watchers
+	rests        rests
 	redisWarning rate.Sometimes
 }
 

@@ -21,6 +21,7 @@ func (s *Service) signal(b *batch) {
 		finished[i] = call.ID
 		s.watchers.wake(call.ID, call)
 	}
+	s.rests.note(b.ChangedSlots())
 	due := append(b.Due(s.capacity), b.queued...)
 	if s.config.Signals == nil || len(due)+len(finished) == 0 {
 		return

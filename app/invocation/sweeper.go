@@ -114,6 +114,7 @@ func (s *Sweeper) sweep(ctx context.Context) error {
 		s.noteOutage()
 		return err
 	}
+	s.service.rests.note(strays.Providers)
 	if s.enqueues {
 		unwoken := make([]store.Ref, len(strays.Unwoken))
 		for i, stray := range strays.Unwoken {
@@ -129,11 +130,11 @@ func (s *Sweeper) sweep(ctx context.Context) error {
 
 // takeOver ends or requeues a running call, unless its worker has moved it on since the sweep saw it.
 func takeOver(b *batch, call *store.Call, seen store.Stray) error {
-	if call.Status != Running || call.Attempt != seen.Attempt {
+	switch polled := call.Job != ""; {
+	case !call.HeldBy(seen.Attempt) || call.Status != Running && !polled:
 		return nil
-	}
-	if seen.OwnerAlive {
-		return b.fail(call, timedOut(call))
+	case polled && !b.Now().Before(call.DeadlineAt), !polled && seen.OwnerAlive:
+		return b.giveUp(call)
 	}
 	return b.interrupt(call)
 }
@@ -152,7 +153,7 @@ func (s *Sweeper) prune(ctx context.Context) (err error) {
 	for more := true; more && err == nil; {
 		more, err = store.PrunePayloads(ctx, s.service.config.DB, retention)
 	}
-	return err
+	return errors.Join(err, s.service.config.Media.Prune(ctx))
 }
 
 // each commits one step for each stray, several at a time so that they share transactions.

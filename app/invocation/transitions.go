@@ -74,8 +74,12 @@ func (b *batch) requeue(call *store.Call, provider string) {
 }
 
 // interrupt handles a running call whose outcome will never be known. One that an upstream may have billed
-// is never sent again.
+// is never sent again, though its job is polled again.
 func (b *batch) interrupt(call *store.Call) error {
+	if call.Job != "" {
+		b.leaveUntil(call, b.Now())
+		return nil
+	}
 	if call.Interruptions++; call.Repeatable && call.Interruptions < runsMax {
 		b.requeue(call, call.Provider)
 		return nil
@@ -103,24 +107,6 @@ func (b *batch) fail(call *store.Call, failure *refusal.Error) error {
 func (b *batch) settle(call *store.Call, price, charge money.Money, failure *refusal.Error) error {
 	call.Billing, call.Charged, call.Loss = BillSettled, charge, price.Sub(charge)
 	return b.close(call, failure)
-}
-
-// collectable is how much of a price the caller pays. An excess over the hold is lowered to the request's
-// max_charge and to each limit on the key, and is taken only if the wallet can cover all that is left of it.
-func (b *batch) collectable(call *store.Call, price money.Money) money.Money {
-	if !call.Reserved.Less(price) {
-		return price
-	}
-	key, wallet := b.Key(call.KeyID), b.Wallet(call.WalletID)
-	charge := within(price, call.MaxCharge, key.MaxCharge)
-	if key.DailyLimit != nil {
-		otherSpend := b.Spend(call.KeyID, call.CreatedAt).Amount.Sub(call.Reserved)
-		charge = money.Min(charge, key.DailyLimit.Sub(otherSpend))
-	}
-	if excess := charge.Sub(call.Reserved); !excess.IsPositive() || wallet.Frozen || wallet.Available.Less(excess) {
-		return call.Reserved
-	}
-	return charge
 }
 
 // close is the one place where a hold ends. The ledger, the counters and the slot all change together.

@@ -57,7 +57,7 @@ func (s *Service) StopWaiting() { s.watchers.dismiss.Do(func() { close(s.watcher
 // the call was admitted, and the caller must learn its id whatever happens to the database now.
 func (s *Service) await(ctx context.Context, call *store.Call, ended <-chan *store.Call, wait time.Duration) *store.Call {
 	deadline := time.Now().Add(wait)
-	for over := wait <= 0; !over && !view(call).Final(); {
+	for over := wait <= 0; !over && !isFinal(call.Status); {
 		select {
 		case final := <-ended:
 			if final != nil {

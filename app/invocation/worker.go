@@ -63,11 +63,11 @@ func (w *Worker) Handle(task string) {
 
 func (w *Worker) run(ref store.Ref) {
 	attempt := ids.New("att")
-	call := w.start(ref, attempt)
-	if call == nil || call.Status != Running || call.Attempt != attempt {
+	call, now := w.start(ref, attempt)
+	if call == nil || !call.HeldBy(attempt) {
 		return
 	}
-	ended := w.service.execute(w.executing, call)
+	ended := w.service.execute(w.executing, call, now)
 	if ended.failure != nil && errors.Unwrap(ended.failure) != nil {
 		w.service.config.Log.Warn("attempt failed", "invocation", call.ID, "provider", call.Provider,
 			"code", ended.failure.Code, "cause", errors.Unwrap(ended.failure))
@@ -75,8 +75,11 @@ func (w *Worker) run(ref store.Ref) {
 	w.finish(ref, attempt, ended)
 }
 
-func (w *Worker) start(ref store.Ref, attempt string) *store.Call {
+func (w *Worker) start(ref store.Ref, attempt string) (started *store.Call, now time.Time) {
 	starting := stepOn(ref, func(b *batch, call *store.Call) error {
+		if now = b.Now(); call.Job != "" {
+			b.resume(call, w.id, attempt)
+		}
 		if call.Status != Authorized {
 			return nil
 		}
@@ -89,12 +92,13 @@ func (w *Worker) start(ref store.Ref, attempt string) *store.Call {
 		return b.start(call, w.id, attempt, w.service.capacity(call.Provider))
 	})
 	starting.needs.WithInput = true
-	return w.record(ref, func() (*store.Call, error) { return w.service.do(starting) })
+	started = w.record(ref, func() (*store.Call, error) { return w.service.do(starting) })
+	return started, now
 }
 
 func (w *Worker) finish(ref store.Ref, attempt string, ended ending) {
 	finishing := stepOn(ref, func(b *batch, call *store.Call) error {
-		if call.Status == Running && call.Attempt == attempt {
+		if call.HeldBy(attempt) {
 			return b.finish(call, ended)
 		}
 		// Either a sweep has fenced this attempt out, or this very step was committed and its reply lost.
@@ -116,7 +120,7 @@ func (w *Worker) finish(ref store.Ref, attempt string, ended ending) {
 	if call.ResultID != ended.result.ID {
 		ended.result.Unstage(w.recording, w.service.config.DB)
 	}
-	if call.PaymentID != "" {
+	if call.PaymentID != "" && call.Status != Running {
 		w.service.config.Payments.Nudge(call.PaymentID)
 	}
 	level := slog.LevelDebug

@@ -1,6 +1,7 @@
 package invocation
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -51,7 +52,7 @@ func (s *Service) admitByX402(ctx context.Context, asked admission) (*store.Call
 	var now time.Time
 	request := store.Request{Scope: scopeOf(asked.Caller), IdempotencyKey: asked.IdempotencyKey}
 	previewing := &step{
-		needs: store.Needs{AccountID: asked.Caller.AccountID, Caller: &asked.Caller, Request: request},
+		needs: asked.needs(request),
 		decide: func(b *batch) (_ *store.Call, err error) {
 			if err = b.Key(asked.Caller.KeyID).Accepts(asked.Caller); err != nil || b.Earlier(request) != nil {
 				return b.Earlier(request), err
@@ -118,23 +119,40 @@ func paidAlready(earlier *store.Call) error {
 	return payment.Duplicate("this Idempotency-Key has already made " + earlier.ID + ": send the request again with no payment to read it")
 }
 
-func (s *Service) claimAndAdmit(ctx context.Context, asked admission, terms x402.Terms) (*store.Call, error) {
-	if asked.X402.Proof == "" {
-		return nil, payment.Required("")
-	}
+// claim claims the request's payment. A request that brings none goes on with its open claim, if it has one,
+// since a stock client does not keep what it signed.
+func (s *Service) claim(ctx context.Context, asked admission, terms x402.Terms, slot string) (payment.Payment, error) {
 	proof, err := payment.Decode(asked.X402.Proof)
-	if err != nil {
-		return nil, err
+	if asked.X402.Proof == "" {
+		err = payment.Required("")
 	}
+	if err == nil {
+		var claim payment.Payment
+		claim, err = s.config.Payments.Claim(ctx, payment.Order{
+			Purpose: Purpose, OnCredit: true, Caller: asked.Caller, Terms: terms, Proof: proof,
+			LeftMin: authorizationLeftLeast, LeftMax: authorizationLeftMost,
+			Bind: func(_ context.Context, _ *database.Tx, claim *payment.Payment) error {
+				claim.Reference, claim.Slot, claim.RequestHash = asked.id, slot, asked.hash
+				return nil
+			},
+		})
+		if !payment.NeedsSignature(err) {
+			return claim, err
+		}
+	}
+	switch open, readErr := s.config.Payments.InSlot(ctx, slot); {
+	case open == nil:
+		return payment.Payment{}, cmp.Or(readErr, err)
+	case asked.X402.Proof != "":
+		return payment.Payment{}, payment.StillOpen()
+	default:
+		return *open, nil
+	}
+}
+
+func (s *Service) claimAndAdmit(ctx context.Context, asked admission, terms x402.Terms) (*store.Call, error) {
 	slot := scopeOf(asked.Caller) + " " + asked.IdempotencyKey
-	claim, err := s.config.Payments.Claim(ctx, payment.Order{
-		Purpose: Purpose, OnCredit: true, Caller: asked.Caller, Terms: terms, Proof: proof,
-		LeftMin: authorizationLeftLeast, LeftMax: authorizationLeftMost,
-		Bind: func(_ context.Context, _ *database.Tx, claim *payment.Payment) error {
-			claim.Reference, claim.Slot, claim.RequestHash = asked.id, slot, asked.hash
-			return nil
-		},
-	})
+	claim, err := s.claim(ctx, asked, terms, slot)
 	if err != nil {
 		return nil, err
 	}

@@ -30,6 +30,9 @@ func (s *Service) Advance(ctx context.Context, id string) (Payment, error) {
 	if purpose == nil {
 		return payment, fmt.Errorf("payment %s has the unknown purpose %q", id, payment.Purpose)
 	}
+	if payment, err = s.Recheck(ctx, payment); err != nil {
+		return payment, err
+	}
 	if payment, err = s.follow(ctx, payment, purpose); err != nil {
 		return payment, err
 	}

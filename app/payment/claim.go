@@ -19,6 +19,8 @@ import (
 // reorgBlocksMax is how far below its claim a payment's receipt is looked for.
 const reorgBlocksMax = 64
 
+const replaced = "another authorization replaced it"
+
 // Order asks to claim a proof for one purpose.
 type Order struct {
 	Purpose  string
@@ -35,15 +37,13 @@ type Order struct {
 	Bind func(ctx context.Context, tx *database.Tx, payment *Payment) error
 }
 
-// Claimed returns the payment that a proof has already made, or nil. A proof that differs from it, or belongs to
-// another account or purpose, is a duplicate.
-func (s *Service) Claimed(ctx context.Context, purpose string, caller account.Caller, proof x402.Payment) (*Payment, error) {
-	if s.rail == nil {
-		return nil, nil
-	}
-	return s.claimed(s.db.ORM(ctx), purpose, caller, proof)
+// InSlot returns the open payment that fills a slot, or nil.
+func (s *Service) InSlot(ctx context.Context, slot string) (*Payment, error) {
+	return first(s.db.ORM(ctx).Where("slot = ? AND ended_at IS NULL", slot))
 }
 
+// claimed returns the payment that a proof has already made, or nil. A proof that differs from it, or belongs to
+// another account or purpose, is a duplicate.
 func (s *Service) claimed(orm *gorm.DB, purpose string, caller account.Caller, proof x402.Payment) (*Payment, error) {
 	earlier, err := s.byNonce(orm, proof.Authorization.From, proof.Authorization.Nonce)
 	if earlier != nil && (earlier.Purpose != purpose || earlier.AccountID != caller.AccountID || !earlier.Holds(proof)) {
@@ -62,10 +62,15 @@ func UsedElsewhere() error {
 	return Duplicate("its authorization is already bound to another payment or request: repeat that request unchanged, or sign anew for this one")
 }
 
+// StillOpen refuses a request whose place another payment holds.
+func StillOpen() error {
+	return Duplicate("an earlier payment for this request is still open: send the first request again, and do not sign another")
+}
+
 // Claim checks a proof and binds it to one request. If the proof was claimed before, it returns that payment
 // with no check of time or funds, and the caller must make sure that it is this request's.
 func (s *Service) Claim(ctx context.Context, order Order) (Payment, error) {
-	if earlier, err := s.Claimed(ctx, order.Purpose, order.Caller, order.Proof); earlier != nil || err != nil {
+	if earlier, err := s.claimed(s.db.ORM(ctx), order.Purpose, order.Caller, order.Proof); earlier != nil || err != nil {
 		return orZero(earlier), err
 	}
 	// A fault found here may be only that a twin of this request has claimed and settled the proof meanwhile.
@@ -188,14 +193,14 @@ func (s *Service) insert(ctx context.Context, tx *database.Tx, id string, order 
 func vacateSlot(orm *gorm.DB, payment *Payment, replaces bool) error {
 	if replaces {
 		err := orm.Model(&Payment{}).Where("slot = ? AND ended_at IS NULL AND sends = 0", payment.Slot).
-			Updates(Payment{Status: Released, Detail: "another authorization replaced it", EndedAt: &payment.CreatedAt}).Error
+			Updates(Payment{Status: Released, Detail: replaced, EndedAt: &payment.CreatedAt}).Error
 		if err != nil {
 			return fmt.Errorf("replace a claim: %w", err)
 		}
 	}
 	holder, err := first(orm.Where("slot = ? AND ended_at IS NULL", payment.Slot))
 	if holder != nil {
-		return Duplicate("an earlier payment for this request is still open: send that one again, and do not sign another")
+		return StillOpen()
 	}
 	return err
 }

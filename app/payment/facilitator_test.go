@@ -24,8 +24,9 @@ func TestAVerifyWithNoVerdictKeepsTheClaim(t *testing.T) {
 		payer.Search("k", proof.Headers()...).Want(503, "code", "provider_unavailable", "retryable", "true", "accepts", absent)
 		payer.Search("k", another.Headers()...).Want(409, "code", "payment_duplicate")
 	}
+	payer.Search("k", another.Lasting(time.Minute).Headers()...).Want(409, "code", "payment_duplicate")
 	w.Upstream.WantRequests(0)
-	payer.Search("k", proof.Headers()...).Want(200)
+	payer.Search("k").Want(200) // A stock client has not kept its payment.
 	w.WantReceived(SearchPrice)
 }
 
@@ -34,11 +35,10 @@ func TestAClaimThatIsNeverVerifiedIsReleased(t *testing.T) {
 	w := Start(t, "")
 	payer, hung := w.Payer(0), make(chan gatewaytest.Reply)
 	w.Facilitator.Once(Verify, Hang, Approve)
-	proof := payer.SignSearch("k")
+	proof, second := payer.SignSearch("k"), payer.SignSearch("k")
 	go func() { hung <- payer.Search("k", proof.Headers()...) }()
 	w.Facilitator.Await(Verify, 1)
-	_, second := buy(payer, "k")
-	second.Want(409, "code", "payment_duplicate")
+	payer.Search("k", second.Headers()...).Want(409, "code", "payment_duplicate")
 
 	w.Pass(421 * time.Second)
 	w.Reconcile()
@@ -84,6 +84,18 @@ func TestAFacilitatorThatTakesTheMoneyAtVerify(t *testing.T) {
 		}
 		_, err := w.Invocations.Refund(t.Context(), call.At("id"))
 		w.Must(err)
+		payer.WantBalance(SearchPrice, "0")
+	})
+	t.Run("and dies, and the client comes back too late for the call", func(t *testing.T) {
+		t.Parallel()
+		w := Start(t, "")
+		payer := w.Payer(0)
+		w.Facilitator.Once(Verify, Broadcast, Mine, Die)
+		proof, refused := buy(payer, "k")
+		refused.Want(503)
+		w.Pass(310 * time.Second)
+		payer.Search("k", proof.Headers()...).Want(409, "code", "payment_duplicate", "accepts", absent)
+		w.AwaitPayments(1, "status = 'paid' AND due_at IS NULL")
 		payer.WantBalance(SearchPrice, "0")
 	})
 	t.Run("and dies, and the client gives up", func(t *testing.T) {

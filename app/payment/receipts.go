@@ -9,6 +9,7 @@ import (
 	"github.com/ethereum/go-ethereum/common"
 	"gorm.io/gorm"
 
+	"github.com/agentpay/agentpay/internal/refusal"
 	"github.com/agentpay/agentpay/x402"
 )
 
@@ -44,6 +45,9 @@ type Comparison struct {
 func (s *Service) Compare(ctx context.Context, firstBlock *uint64) (compared Comparison, err error) {
 	if compared.LastBlock, err = s.lastConfirmed(ctx); err != nil {
 		return compared, err
+	}
+	if firstBlock != nil && *firstBlock > compared.LastBlock {
+		return compared, refusal.Invalid("--from-block", "is past the last confirmed block, %d, so nothing would be searched", compared.LastBlock)
 	}
 	compared.Network, compared.Uncredited = s.rail.Network.Name, []Uncredited{}
 	compared.FirstBlock = max(compared.LastBlock, recentBlocks) - recentBlocks

@@ -16,7 +16,6 @@ const (
 	timeToMine = 6 * time.Second
 	// settleTimeMax bounds the wait for an authorization that is valid for longer, as a deposit's may be.
 	settleTimeMax  = time.Hour
-	triesMax       = 20
 	sendPauseFirst = time.Second
 	sendPauseMax   = 30 * time.Second
 	// sendLease keeps other processes from sending while one does. Two sends could not charge twice, only waste gas.
@@ -35,7 +34,7 @@ func (p Payment) deadline() time.Time {
 }
 
 func (p Payment) maySend(now time.Time) bool {
-	return p.Status == Settling && p.RefusedAt == nil && p.Tries < triesMax && !now.Before(p.SendAfter) && now.Before(p.deadline())
+	return p.Status == Settling && p.RefusedAt == nil && !now.Before(p.SendAfter) && now.Before(p.deadline())
 }
 
 // send asks the facilitator to submit the payment, if a try is due. Nothing that it answers ends the payment.
@@ -66,7 +65,7 @@ func (s *Service) send(ctx context.Context, payment Payment) (_ Payment, sent bo
 		if stored.Status != Settling || stored.Tries != payment.Tries {
 			return
 		}
-		stored.SendAfter = now.Add(min(sendPauseFirst<<stored.Tries, sendPauseMax))
+		stored.SendAfter = now.Add(min(sendPauseFirst*time.Duration(stored.Tries*(stored.Tries+1)), sendPauseMax))
 		if answer.Transaction != (common.Hash{}) {
 			stored.Hint = answer.Transaction
 		}
@@ -93,6 +92,6 @@ func (s *Service) weigh(ctx context.Context, payment Payment, proof x402.Payment
 	if err == nil && !seen.Spent && (seen.Balance.Less(payment.Amount) || seen.BadSignature != nil) {
 		return true, 0
 	}
-	// Its word alone counts only if no transaction can be on its way.
-	return fault == x402.FaultPayer && payment.Sends == 1 && answer.Transaction == (common.Hash{}), doubtTime
+	// Its word alone counts only if no transaction can be on its way. With no work at stake, waiting is safer.
+	return payment.OnCredit && fault == x402.FaultPayer && payment.Sends == 1 && answer.Transaction == (common.Hash{}), doubtTime
 }

@@ -3,12 +3,14 @@ package chat
 import (
 	"github.com/shopspring/decimal"
 
+	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/ledger/money"
 )
 
 const (
 	// mtokDigits is the power of ten in "per million tokens".
 	mtokDigits      = 6
+	tokensPerMtok   = 1_000_000
 	promptTokensMin = 256
 	// These cover what a chat template adds to the whole prompt and to each message.
 	templateTokens, messageTokens = 96, 8
@@ -27,13 +29,18 @@ type Price struct {
 // tokens counts a call's usage. The cached tokens are a part of the prompt's.
 type tokens struct{ prompt, cached, completion int64 }
 
-func (p Price) of(used tokens) money.Money {
+func (p Price) bill(used tokens) capabilities.Bill {
 	if p.PerCall != nil {
-		return *p.PerCall
+		return capabilities.BillOf("call", 1, *p.PerCall)
 	}
-	return money.Ceil(perMtok(p.InputPerMtok, used.prompt-used.cached).
-		Add(perMtok(p.CachedPerMtok, used.cached)).
-		Add(perMtok(p.OutputPerMtok, used.completion)))
+	bill := capabilities.Bill{Per: tokensPerMtok, Items: []capabilities.Item{
+		capabilities.Count("prompt_token", used.prompt-used.cached, p.InputPerMtok),
+		capabilities.Count("completion_token", used.completion, p.OutputPerMtok),
+	}}
+	if used.cached > 0 {
+		bill.Items = append(bill.Items, capabilities.Count("cached_prompt_token", used.cached, p.CachedPerMtok))
+	}
+	return bill
 }
 
 // completionTokensWithin is the longest completion that a budget pays for. The output price must not be zero.
@@ -43,7 +50,8 @@ func (p Price) completionTokensWithin(budget money.Money, prompt int64) int64 {
 	return whole.IntPart()
 }
 
-func (p Price) published() map[string]money.Money {
+// Published names a price of zero too, which the stored form leaves out.
+func (p Price) Published() any {
 	if p.PerCall != nil {
 		return map[string]money.Money{"per_call": *p.PerCall}
 	}

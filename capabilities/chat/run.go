@@ -22,7 +22,7 @@ func (c capability) Run(ctx context.Context, job capabilities.Job) (capabilities
 		return capabilities.Outcome{}, err
 	}
 	var quoted terms
-	completer, err := capabilities.Open(job, &quoted, c.completers)
+	completer, err := c.models.Clients.Open(job, &quoted)
 	if err != nil {
 		return capabilities.Outcome{}, err
 	}
@@ -60,10 +60,7 @@ func bill(price Price, request Request, reply Reply) capabilities.Outcome {
 		}
 	}
 	used, estimated := usedTokens(request, reply)
-	outcome.Price = price.of(used)
-	outcome.Units = map[string]int64{"prompt_tokens": used.prompt, "cached_tokens": used.cached, "completion_tokens": used.completion}
-	if estimated {
-		outcome.Units["estimated"] = 1
-	}
+	outcome.Bill = price.bill(used)
+	outcome.Bill.Estimated = estimated && price.PerCall == nil
 	return outcome
 }

@@ -4,15 +4,11 @@ package webfetch
 import (
 	"context"
 	_ "embed"
-	"net/url"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/agentpay/agentpay/capabilities"
-	"github.com/agentpay/agentpay/internal/refusal"
+	"github.com/agentpay/agentpay/capabilities/internal/field"
 	"github.com/agentpay/agentpay/ledger/money"
 )
 
@@ -41,11 +37,31 @@ type Page struct {
 	Markdown string   `json:"markdown,omitzero"`
 	Text     string   `json:"text,omitzero"`
 	Links    []string `json:"links,omitzero"`
+
+	// Canonical is the address that the page gives as its own, if any. Cost is the operator's, if known.
+	Canonical string       `json:"-"`
+	Cost      *money.Money `json:"-"`
+}
+
+// Only returns the page with the wanted parts and no others.
+func (p Page) Only(formats Formats) Page {
+	if !formats.Markdown {
+		p.Markdown = ""
+	}
+	if !formats.Text {
+		p.Text = ""
+	}
+	if !formats.Links {
+		p.Links = nil
+	} else if p.Links == nil {
+		p.Links = []string{}
+	}
+	return p
 }
 
 // Fetcher reads pages. One that cannot be read is a refusal with the code fetch_failed.
 type Fetcher interface {
-	Fetch(ctx context.Context, address string, formats Formats) (Page, error)
+	Fetch(ctx context.Context, job capabilities.Job, address string, formats Formats) (Page, error)
 }
 
 type capability struct{ flat capabilities.Flat[Fetcher] }
@@ -58,7 +74,7 @@ type input struct {
 
 // New returns the capability, served by the providers in order.
 func New(price money.Money, providers ...capabilities.Named[Fetcher]) capabilities.Capability {
-	return capability{capabilities.NewFlat(price, providers)}
+	return capability{capabilities.Flat[Fetcher]{Price: price, Providers: providers}}
 }
 
 func (c capability) Describe() capabilities.Description {
@@ -79,28 +95,28 @@ func (c capability) Offer(raw []byte) (capabilities.Offer, error) {
 }
 
 func (c capability) Run(ctx context.Context, job capabilities.Job) (capabilities.Outcome, error) {
-	return c.flat.Run(job, func(fetcher Fetcher) (any, error) {
+	var page Page
+	outcome, err := c.flat.Run(job, func(fetcher Fetcher) (any, error) {
 		request, err := parse(job.Input)
 		if err != nil {
 			return nil, err
 		}
-		return fetcher.Fetch(ctx, request.URL, Formats{
+		page, err = fetcher.Fetch(ctx, job, request.URL, Formats{
 			Markdown: slices.Contains(request.Formats, "markdown"),
 			Text:     slices.Contains(request.Formats, "text"),
 			Links:    slices.Contains(request.Formats, "links"),
 		})
+		return page, err
 	})
+	outcome.UpstreamCost = page.Cost
+	return outcome, err
 }
 
 func parse(raw []byte) (input, error) {
 	request := input{Formats: []string{"markdown"}, TimeoutSec: defaultTimeoutSec}
-	if err := json.Unmarshal(raw, &request); err != nil {
-		return request, refusal.Invalid("input", "does not fit the input schema: %v", err)
+	if err := capabilities.Decode(raw, &request); err != nil {
+		return request, err
 	}
-	request.URL = strings.TrimSpace(request.URL)
-	address, err := url.Parse(request.URL)
-	if err != nil || address.Hostname() == "" || address.Scheme != "http" && address.Scheme != "https" {
-		return request, refusal.Invalid("input.url", "must be a full http or https address, such as https://example.com/page")
-	}
-	return request, nil
+	err := field.URL("url", &request.URL)
+	return request, err
 }

@@ -8,10 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/agentpay/agentpay/capabilities"
-	"github.com/agentpay/agentpay/internal/refusal"
+	"github.com/agentpay/agentpay/capabilities/internal/field"
 	"github.com/agentpay/agentpay/ledger/money"
 )
 
@@ -64,7 +62,7 @@ type capability struct{ flat capabilities.Flat[Searcher] }
 
 // New returns the capability, served by the providers in order.
 func New(price money.Money, providers ...capabilities.Named[Searcher]) capabilities.Capability {
-	return capability{capabilities.NewFlat(price, providers)}
+	return capability{capabilities.Flat[Searcher]{Price: price, Providers: providers}}
 }
 
 func (c capability) Describe() capabilities.Description {
@@ -101,11 +99,10 @@ func (c capability) Run(ctx context.Context, job capabilities.Job) (capabilities
 
 func parse(input []byte) (Query, error) {
 	query := Query{MaxResults: defaultMaxResults}
-	if err := json.Unmarshal(input, &query); err != nil {
-		return query, refusal.Invalid("input", "does not fit the input schema: %v", err)
+	if err := capabilities.Decode(input, &query); err != nil {
+		return query, err
 	}
-	if query.Text, query.Country = strings.TrimSpace(query.Text), strings.ToLower(query.Country); query.Text == "" {
-		return query, refusal.Invalid("input.query", "is blank: say what to search for")
-	}
-	return query, nil
+	query.Country = strings.ToLower(query.Country)
+	err := field.Text("query", &query.Text)
+	return query, err
 }

@@ -102,3 +102,20 @@ func TestAuditExitsWithTheIDsConcerned(t *testing.T) {
 	w.Tampered()
 	newShell(t, w.Settings()).fails(agent.WalletID, "audit")
 }
+
+func TestImportedModelsAreSold(t *testing.T) {
+	t.Parallel()
+	w := New(t, "")
+	w.Upstream.Answer(200, `{"data":[{"id":"acme/one","pricing":{"prompt":"0.000001","completion":"0.000002"}},
+		{"id":"acme/two","pricing":{"prompt":"0.000001","completion":"0.000002"}},{"id":"other/one","pricing":{"prompt":"0","completion":"0"}}]}`)
+	s := newShell(t, w.Settings()+"markup_percent: 50\nproviders: [{name: p, type: openrouter, api_key: k, base_url: "+w.Upstream.URL+
+		", models_file: models.yaml, models: [{id: acme/two, per_call: 1}]}]")
+	s.fails("models_file cannot be read", "doctor")
+	s.fails("reaches only loopback", "models", "import", "openrouter")
+	s.fails("was left alone", "models", "import", w.Upstream.URL, "--out", "agentpay.yaml")
+	s.json("models", "import", w.Upstream.URL, "--only", "acme/*", "--out", "models.yaml").Want(0, "models.1.id", "acme/two", "models.2", Absent)
+
+	server, url := s.serve()
+	w.Agent("0").At(url).Get("/models").Want(200, "total", "2", "items.0.pricing.per_call", "1.500000", "items.1.pricing.output_per_mtok", "3.000000")
+	s.stop(server)
+}

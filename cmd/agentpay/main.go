@@ -26,6 +26,7 @@ type commandLine struct {
 	Call    callCommand     `cmd:"" help:"Make a paid call, using AGENTPAY_URL and AGENTPAY_KEY."`
 	Deposit depositCommand  `cmd:"" help:"Pay USDC into a key's wallet, using AGENTPAY_URL, AGENTPAY_KEY and AGENTPAY_PAYER_KEY."`
 	Payment paymentCommands `cmd:"" help:"Review USDC payments, and credit plain transfers."`
+	Models  modelsCommands  `cmd:"" help:"Import models and their prices."`
 	Refund  refundCommand   `cmd:"" help:"Return a call's charge to its wallet."`
 	Audit   auditCommand    `cmd:"" help:"Recompute the books. Exit 1 if anything is off."`
 	Doctor  doctorCommand   `cmd:"" help:"Check the settings, stores, providers and chain, spending nothing."`

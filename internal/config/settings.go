@@ -2,11 +2,6 @@
 // the part that uses it, which can still name the line through Text.
 package config
 
-import (
-	"fmt"
-	"strings"
-)
-
 // Settings is the whole file. docs/settings.md describes each field.
 type Settings struct {
 	Listen           Text                  `yaml:"listen"`
@@ -18,6 +13,9 @@ type Settings struct {
 	TrustedProxies   []Text                `yaml:"trusted_proxies"`
 	Egress           Egress                `yaml:"egress"`
 	Limits           Limits                `yaml:"limits"`
+	MarkupPercent    Text                  `yaml:"markup_percent"`
+	Media            Media                 `yaml:"media"`
+	APIs             []API                 `yaml:"apis"`
 	Providers        []Provider            `yaml:"providers"`
 	Capabilities     map[string]Capability `yaml:"capabilities"`
 	X402             X402                  `yaml:"x402"`
@@ -66,32 +64,74 @@ type Limits struct {
 // Provider is one upstream service.
 type Provider struct {
 	Place
-	Name           Text    `yaml:"name"`
-	Type           Text    `yaml:"type"`
-	BaseURL        Text    `yaml:"base_url"`
-	APIKey         Text    `yaml:"api_key"`
-	MaxConcurrency int     `yaml:"max_concurrency"`
-	TimeoutSec     int     `yaml:"timeout_sec"`
-	MaxTokensField Text    `yaml:"max_tokens_field"`
-	Models         []Model `yaml:"models"`
+	Name           Text            `yaml:"name"`
+	Type           Text            `yaml:"type"`
+	BaseURL        Text            `yaml:"base_url"`
+	APIKey         Text            `yaml:"api_key"`
+	MaxConcurrency int             `yaml:"max_concurrency"`
+	TimeoutSec     int             `yaml:"timeout_sec"`
+	MaxTokensField Text            `yaml:"max_tokens_field"`
+	Models         []Model         `yaml:"models"`
+	ModelsFile     Text            `yaml:"models_file"`
+	Capabilities   []Text          `yaml:"capabilities"`
+	Actors         map[string]Text `yaml:"actors"`
 }
 
 // Model is one model of a provider, with the price that callers pay.
 type Model struct {
 	Place
-	ID            Text `yaml:"id"`
-	Kind          Text `yaml:"kind"`
-	InputPerMtok  Text `yaml:"input_per_mtok"`
-	CachedPerMtok Text `yaml:"cached_per_mtok"`
-	OutputPerMtok Text `yaml:"output_per_mtok"`
-	PerCall       Text `yaml:"per_call"`
+	ID            Text  `yaml:"id"`
+	Kind          Text  `yaml:"kind"`
+	InputPerMtok  Text  `yaml:"input_per_mtok"`
+	CachedPerMtok Text  `yaml:"cached_per_mtok"`
+	OutputPerMtok Text  `yaml:"output_per_mtok"`
+	PerCall       Text  `yaml:"per_call"`
+	PerImage      Text  `yaml:"per_image"`
+	PerSecond     Text  `yaml:"per_second"`
+	PerVideo      Text  `yaml:"per_video"`
+	Sizes         Pairs `yaml:"sizes"`
+	Qualities     Pairs `yaml:"qualities"`
+	Durations     Pairs `yaml:"durations"`
+	Input         JSON  `yaml:"input"`
 }
 
 // Capability is the operator's say over one capability.
 type Capability struct {
 	Place
-	Price    Text `yaml:"price"`
-	Withheld Text `yaml:"withheld"`
+	Price          Text `yaml:"price"`
+	Withheld       Text `yaml:"withheld"`
+	MarkupPercent  Text `yaml:"markup_percent"`
+	MemoryMB       int  `yaml:"memory_mb"`
+	InFlightPerKey int  `yaml:"in_flight_per_key"`
+}
+
+// API is a capability that the operator defines.
+type API struct {
+	Place
+	ID             Text  `yaml:"id"`
+	Name           Text  `yaml:"name"`
+	Description    Text  `yaml:"description"`
+	Category       Text  `yaml:"category"`
+	Price          Text  `yaml:"price"`
+	Method         Text  `yaml:"method"`
+	URL            Text  `yaml:"url"`
+	Headers        Pairs `yaml:"headers"`
+	InputSchema    JSON  `yaml:"input_schema"`
+	OutputSchema   JSON  `yaml:"output_schema"`
+	TimeoutSec     int   `yaml:"timeout_sec"`
+	MaxConcurrency int   `yaml:"max_concurrency"`
+	CheckURL       Text  `yaml:"check_url"`
+}
+
+// Media says where generated files are kept: in a folder, or in an S3-compatible bucket.
+type Media struct {
+	Place
+	Folder          Text `yaml:"folder"`
+	Bucket          Text `yaml:"bucket"`
+	Endpoint        Text `yaml:"endpoint"`
+	Region          Text `yaml:"region"`
+	AccessKeyID     Text `yaml:"access_key_id"`
+	SecretAccessKey Text `yaml:"secret_access_key"`
 }
 
 // Defaults are the settings of a gateway with nothing configured.
@@ -113,26 +153,3 @@ func Defaults() Settings {
 		X402: X402{LogRangeBlocks: 500, V2: Text{Value: "true"}, MaxTimeoutSec: 420, DepositOrderSec: 60, DailyLoss: Text{Value: "5"}},
 	}
 }
-
-// Place is where a value was written: a file and line, or a variable, and the setting's name.
-type Place struct{ source, setting string }
-
-// Written reports whether the settings have this section at all.
-func (p Place) Written() bool { return p.setting != "" }
-
-// Errorf reports a fault at this place. The problem continues a sentence that begins with the setting's name.
-func (p Place) Errorf(problem string, args ...any) error {
-	return fmt.Errorf("%s "+problem, append([]any{strings.TrimPrefix(p.source+": "+p.setting, ": ")}, args...)...)
-}
-
-// Text is a scalar exactly as written, so that an amount never passes through a float.
-type Text struct {
-	Place
-	Value string
-}
-
-// IsSet reports whether the value was given and is not empty.
-func (t Text) IsSet() bool { return t.Value != "" }
-
-// Flag is a value from the command line, whose faults are reported under the flag's name.
-func Flag(name, value string) Text { return Text{Place{setting: name}, value} }

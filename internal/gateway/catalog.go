@@ -1,60 +1,89 @@
 package gateway
 
 import (
+	"cmp"
 	"maps"
+	"math/bits"
 	"slices"
 	"strings"
 
 	"github.com/agentpay/agentpay/capabilities"
+	"github.com/agentpay/agentpay/capabilities/amazon"
 	"github.com/agentpay/agentpay/capabilities/chat"
+	"github.com/agentpay/agentpay/capabilities/image"
+	"github.com/agentpay/agentpay/capabilities/places"
+	"github.com/agentpay/agentpay/capabilities/reviews"
+	"github.com/agentpay/agentpay/capabilities/video"
+	"github.com/agentpay/agentpay/capabilities/webcrawl"
 	"github.com/agentpay/agentpay/capabilities/webfetch"
 	"github.com/agentpay/agentpay/capabilities/websearch"
+	"github.com/agentpay/agentpay/capabilities/youtube"
 	"github.com/agentpay/agentpay/internal/config"
-	"github.com/agentpay/agentpay/ledger/money"
 )
 
-var withholdings = map[string]capabilities.Reason{"disabled": capabilities.EndpointDisabled, "compliance": capabilities.Compliance}
+// The memory that Apify gives a run.
+const memoryMBMin, memoryMBMax = 128, 32768
 
-func newCatalog(
-	settings map[string]config.Capability, upstreams providers, decorate func(capabilities.Capability) capabilities.Capability,
-) (*capabilities.Catalog, error) {
-	prices := map[string]money.Money{websearch.ID: websearch.DefaultPrice, webfetch.ID: webfetch.DefaultPrice}
-	if err := overridePrices(prices, settings); err != nil {
-		return nil, err
-	}
+var (
+	withholdings = map[string]capabilities.Reason{"disabled": capabilities.EndpointDisabled, "compliance": capabilities.Compliance}
+	// ownSettings are what a capability takes besides withheld and markup_percent, if that is not just a price.
+	ownSettings = map[string][]string{webcrawl.ID: {"price", "memory_mb"}, chat.ID: {}, image.ID: {}, video.ID: {"in_flight_per_key"}}
+)
+
+func newCatalog(settings config.Settings, upstreams providers, decorate func(capabilities.Capability) capabilities.Capability) (*capabilities.Catalog, error) {
+	prices, own := upstreams.prices, settings.Capabilities
 	offered := []capabilities.Capability{
-		websearch.New(prices[websearch.ID], upstreams.search...),
-		webfetch.New(prices[webfetch.ID], upstreams.fetch...),
+		websearch.New(prices.of(websearch.ID, websearch.DefaultPrice), upstreams.search...),
+		webfetch.New(prices.of(webfetch.ID, webfetch.DefaultPrice), upstreams.fetch...),
+		webcrawl.New(prices.of(webcrawl.ID, webcrawl.DefaultPrice), cmp.Or(own[webcrawl.ID].MemoryMB, webcrawl.DefaultMemoryMB), upstreams.crawl...),
+		places.New(prices.of(places.ID, places.DefaultPrice), upstreams.places...),
+		reviews.New(prices.of(reviews.ID, reviews.DefaultPrice), upstreams.reviews...),
+		amazon.New(prices.of(amazon.ID, amazon.DefaultPrice), upstreams.amazon...),
+		youtube.New(prices.of(youtube.ID, youtube.DefaultPrice), upstreams.youtube...),
 		chat.New(upstreams.chat...),
+		image.New(upstreams.image...),
+		video.New(cmp.Or(own[video.ID].InFlightPerKey, video.DefaultInFlightMax), upstreams.video...),
 	}
 	var ids []string
-	for i, capability := range offered {
+	for _, capability := range offered {
 		ids = append(ids, capability.Describe().ID)
-		if decorate != nil {
-			offered[i] = decorate(capability)
+	}
+	for i, api := range settings.APIs {
+		if slices.Contains(ids, api.ID.Value) {
+			return nil, api.ID.Errorf("%q belongs to another capability: give each its own", api.ID.Value)
 		}
+		ids, offered = append(ids, api.ID.Value), append(offered, upstreams.apis[i])
 	}
 	withheld := map[string]capabilities.Reason{}
-	for _, id := range slices.Sorted(maps.Keys(settings)) {
-		setting := settings[id]
+	for _, id := range slices.Sorted(maps.Keys(own)) {
 		if !slices.Contains(ids, id) {
-			return nil, setting.Errorf("is not a capability (known: %s)", strings.Join(ids, ", "))
+			return nil, own[id].Errorf("is not a capability (known: %s)", strings.Join(ids, ", "))
 		}
-		if _, flat := prices[id]; setting.Price.IsSet() && !flat {
-			return nil, setting.Price.Errorf("cannot be set: this capability is priced by its models, under providers")
+		if err := checkCapability(id, own[id]); err != nil {
+			return nil, err
 		}
-		if withheld[id] = withholdings[setting.Withheld.Value]; setting.Withheld.IsSet() && withheld[id] == "" {
-			return nil, setting.Withheld.Errorf("must be disabled or compliance")
+		withheld[id] = withholdings[own[id].Withheld.Value]
+	}
+	for i := range offered {
+		if decorate != nil {
+			offered[i] = decorate(offered[i])
 		}
 	}
 	return capabilities.NewCatalog(withheld, offered...)
 }
 
-func overridePrices(prices map[string]money.Money, settings map[string]config.Capability) (err error) {
-	for id := range prices {
-		if price := settings[id].Price; price.IsSet() && err == nil {
-			prices[id], err = perCall(price)
-		}
+func checkCapability(id string, setting config.Capability) error {
+	takes, special := ownSettings[id]
+	if !special {
+		takes = []string{"price"}
 	}
-	return err
+	switch memory := setting.MemoryMB; {
+	case setting.Price.IsSet() && !slices.Contains(takes, "price"):
+		return setting.Price.Errorf("cannot be set: this capability is priced by its models, under providers")
+	case setting.Withheld.IsSet() && withholdings[setting.Withheld.Value] == "":
+		return setting.Withheld.Errorf("must be disabled or compliance")
+	case memory != 0 && (memory < memoryMBMin || memory > memoryMBMax || bits.OnesCount(uint(memory)) != 1):
+		return setting.Errorf("needs a memory_mb that is a power of two from %d to %d", memoryMBMin, memoryMBMax)
+	}
+	return config.OnlyWith(setting, "a capability", append([]string{"withheld", "markup_percent"}, takes...)...)
 }

@@ -1,12 +1,14 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"strings"
 	"time"
 
+	"github.com/agentpay/agentpay/app/media"
 	"github.com/agentpay/agentpay/app/payment"
 	"github.com/agentpay/agentpay/internal/embedded"
 )
@@ -51,9 +53,13 @@ func Doctor(ctx context.Context, options Options) (findings []Finding) {
 		report("chain", "its id and the token's decimals and domain are those of "+g.plan.rail.Network.Name, err)
 		report("facilitator", "takes exact payments on "+g.plan.rail.Network.Name, g.checkFacilitator(ctx))
 	}
-	for _, probe := range g.plan.providers.probes {
+	probes := g.plan.providers.probes
+	if g.plan.providers.makeMedia() {
+		probes = append(probes, probe{"media", "a file can be written, read and removed", (&media.Store{Bucket: g.plan.bucket}).Check})
+	}
+	for _, probe := range probes {
 		bounded, cancel := context.WithTimeout(ctx, probeTimeMax)
-		report("provider "+probe.provider, "answers a request for its models", probe.run(bounded))
+		report(probe.subject, probe.shows, probe.run(bounded))
 		cancel()
 	}
 	return findings
@@ -61,14 +67,15 @@ func Doctor(ctx context.Context, options Options) (findings []Finding) {
 
 func (g *Gateway) describeCatalog() string {
 	listed, _ := g.plan.catalog.Search("", "") // No filter, so nothing to refuse.
-	states := make([]string, len(listed))
-	for i, entry := range listed {
-		states[i] = entry.ID + " is " + entry.Status
-		if entry.UnavailableReason != "" {
-			states[i] += " (" + string(entry.UnavailableReason) + ")"
+	var active, inactive []string
+	for _, entry := range listed {
+		if entry.UnavailableReason == "" {
+			active = append(active, entry.ID)
+		} else {
+			inactive = append(inactive, fmt.Sprintf("%s (%s)", entry.ID, entry.UnavailableReason))
 		}
 	}
-	return strings.Join(states, "; ")
+	return fmt.Sprintf("on sale: %s; not on sale: %s", cmp.Or(strings.Join(active, ", "), "nothing"), cmp.Or(strings.Join(inactive, ", "), "nothing"))
 }
 
 func (g *Gateway) checkDurability(ctx context.Context) error {

@@ -73,7 +73,7 @@ func (s *Server) routes() http.Handler {
 	limits := s.options.Settings.Limits
 	api.Mount(routes, api.Config{
 		Accounts: s.Accounts, Invocations: s.Invocations, Catalog: s.plan.catalog, Log: s.log,
-		Deposits: s.Deposits, PublicURL: s.URL, X402V2: s.Payments.SpeaksV2(),
+		Deposits: s.Deposits, Media: s.Media, PublicURL: s.URL, X402V2: s.Payments.SpeaksV2(),
 		BodyBytes: limits.BodyBytes, LargeBodyBytes: limits.ChatBodyBytes, JSONDepth: limits.JSONDepth,
 	})
 	return routes

@@ -14,6 +14,7 @@ import (
 	"github.com/agentpay/agentpay/app/audit"
 	"github.com/agentpay/agentpay/app/deposit"
 	"github.com/agentpay/agentpay/app/invocation"
+	"github.com/agentpay/agentpay/app/media"
 	"github.com/agentpay/agentpay/app/payment"
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/internal/config"
@@ -43,6 +44,7 @@ type Gateway struct {
 	Invocations *invocation.Service
 	Payments    *payment.Service
 	Deposits    *deposit.Service
+	Media       *media.Store
 	DB          *database.DB
 	// Database says which PostgreSQL is in use.
 	Database string
@@ -110,12 +112,13 @@ func (g *Gateway) openDatabase(ctx context.Context, embed func(context.Context, 
 
 func (g *Gateway) openServices(ctx context.Context, signals invocation.Signals) (err error) {
 	g.Accounts = account.New(g.DB, g.plan.catalog.IDs())
+	g.Media = &media.Store{DB: g.DB, Bucket: g.plan.bucket}
 	g.Payments = payment.New(g.DB, g.plan.rail, g.log)
 	g.Deposits = deposit.New(deposit.Config{
 		DB: g.DB, Payments: g.Payments, OrderLife: time.Duration(g.options.Settings.X402.DepositOrderSec) * time.Second,
 	})
 	g.Invocations, err = invocation.New(ctx, invocation.Config{
-		Payments: g.Payments, PayableByX402: g.plan.payable,
+		Media: g.Media, Payments: g.Payments, PayableByX402: g.plan.payable,
 		DB: g.DB, Catalog: g.plan.catalog, Signals: signals, Limits: g.plan.limits, Capacity: g.plan.providers.capacity, Log: g.log,
 	})
 	g.Payments.Serve(map[string]payment.Purpose{deposit.Purpose: g.Deposits, invocation.Purpose: g.Invocations}, g.Deposits)

@@ -16,6 +16,8 @@ import (
 	"github.com/agentpay/agentpay/internal/config"
 	"github.com/agentpay/agentpay/internal/egress"
 	"github.com/agentpay/agentpay/ledger/money"
+
+	"gocloud.dev/blob"
 )
 
 // plan is the settings, understood. Making it touches no store and no network, so a mistake stops the start at once.
@@ -25,6 +27,7 @@ type plan struct {
 	limits    invocation.Limits
 	providers providers
 	catalog   *capabilities.Catalog
+	bucket    func() (*blob.Bucket, error)
 	// rail is nil, and payable empty, if the gateway takes no USDC.
 	rail    *payment.Rail
 	payable []string
@@ -51,10 +54,13 @@ func newPlan(options Options) (p plan, err error) {
 	if policy.Deny, err = parseEach(settings.Egress.Deny, egress.ParseRule); err != nil {
 		return p, err
 	}
-	if p.providers, err = newProviders(settings.Providers, policy); err != nil {
+	if p.providers, err = newProviders(settings, policy); err != nil {
 		return p, err
 	}
-	if p.catalog, err = newCatalog(settings.Capabilities, p.providers, options.Decorate); err != nil || !settings.X402.Written() {
+	if p.bucket, err = newBucket(settings.Media, options.DataDir, policy); err != nil {
+		return p, err
+	}
+	if p.catalog, err = newCatalog(settings, p.providers, options.Decorate); err != nil || !settings.X402.Written() {
 		return p, err
 	}
 	if p.rail, err = newRail(settings.X402, policy); err != nil {

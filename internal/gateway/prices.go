@@ -1,81 +1,82 @@
 package gateway
 
 import (
-	"errors"
+	"cmp"
+	"maps"
 	"slices"
+	"strings"
 
-	"github.com/agentpay/agentpay/capabilities/chat"
+	"github.com/shopspring/decimal"
+
 	"github.com/agentpay/agentpay/internal/config"
+	"github.com/agentpay/agentpay/internal/gateway/pricelist"
 	"github.com/agentpay/agentpay/ledger/money"
 )
 
-// A price outside these bounds is almost surely in the wrong unit. Zero is allowed, and means free.
-var (
-	perMtokMin = money.MustParse("0.001")
-	perMtokMax = money.MustParse("1000")
-	perCallMax = money.MustParse("100")
-)
+var markupMax = money.MustParse("1000")
 
-func chatModels(provider config.Provider) ([]chat.Model, error) {
-	if len(provider.Models) == 0 {
-		return nil, provider.Errorf("needs models, each with an id and its prices")
-	}
-	var models []chat.Model
-	for _, model := range provider.Models {
-		switch {
-		case !model.ID.IsSet():
-			return nil, model.Errorf("needs an id: the model's name at the provider")
-		case slices.ContainsFunc(models, func(earlier chat.Model) bool { return earlier.ID == model.ID.Value }):
-			return nil, model.ID.Errorf("%q is listed twice for this provider: keep one", model.ID.Value)
-		case model.Kind.IsSet() && model.Kind.Value != "chat":
-			return nil, model.Kind.Errorf("must be chat")
-		}
-		price, err := chatPrice(model)
-		if err != nil {
-			return nil, err
-		}
-		models = append(models, chat.Model{ID: model.ID.Value, Price: price})
-	}
-	return models, nil
+// pricing holds the operator's say over prices.
+type pricing struct {
+	overrides map[string]money.Money
+	// markups are factors by capability, and under "" for all others.
+	markups map[string]decimal.Decimal
 }
 
-func chatPrice(model config.Model) (chat.Price, error) {
-	byToken := model.InputPerMtok.IsSet() || model.CachedPerMtok.IsSet() || model.OutputPerMtok.IsSet()
-	if model.PerCall.IsSet() && !byToken {
-		price, err := perCall(model.PerCall)
-		return chat.Price{PerCall: &price}, err
+func newPricing(settings config.Settings) (list pricing, err error) {
+	list = pricing{map[string]money.Money{}, map[string]decimal.Decimal{}}
+	if list.markups[""], err = markup(settings.MarkupPercent); err != nil {
+		return list, err
 	}
-	if model.PerCall.IsSet() || !model.InputPerMtok.IsSet() || !model.OutputPerMtok.IsSet() {
-		return chat.Price{}, model.Errorf("needs either input_per_mtok and output_per_mtok, or per_call alone; write 0 for free")
+	for _, id := range slices.Sorted(maps.Keys(settings.Capabilities)) {
+		own := settings.Capabilities[id]
+		switch {
+		case own.Price.IsSet() && own.MarkupPercent.IsSet():
+			err = own.Errorf("has a price, which is what callers pay, and a markup_percent: keep one")
+		case own.Price.IsSet():
+			list.overrides[id], err = perUnit(own.Price)
+		case own.MarkupPercent.IsSet():
+			list.markups[id], err = markup(own.MarkupPercent)
+		}
+		if err != nil {
+			return list, err
+		}
 	}
-	input, inputErr := perMtok(model.InputPerMtok)
-	output, outputErr := perMtok(model.OutputPerMtok)
-	price := chat.Price{InputPerMtok: input, CachedPerMtok: input, OutputPerMtok: output}
-	if err := errors.Join(inputErr, outputErr); err != nil || !model.CachedPerMtok.IsSet() {
-		return price, err
+	return list, nil
+}
+
+// of is what callers pay for a unit of a capability whose list price is this.
+func (p pricing) of(id string, listed money.Money) money.Money {
+	if price, overridden := p.overrides[id]; overridden {
+		return price
 	}
-	cached, err := perMtok(model.CachedPerMtok)
-	if err == nil && input.Less(cached) {
-		// Holds are computed at the input price, so a dearer cache would outrun them.
-		err = model.CachedPerMtok.Errorf("is above input_per_mtok: a cached token cannot cost more than a fresh one")
+	factor, own := p.markups[id]
+	if !own {
+		factor = p.markups[""]
 	}
-	price.CachedPerMtok = cached
-	return price, err
+	return money.Ceil(listed.Decimal().Mul(factor))
+}
+
+func markup(setting config.Text) (decimal.Decimal, error) {
+	percent, err := money.Parse(cmp.Or(strings.TrimSpace(strings.TrimSuffix(setting.Value, "%")), "0"))
+	if err != nil || markupMax.Less(percent) {
+		return decimal.Zero, setting.Errorf("must be a percentage from 0 to %s, such as 20", markupMax.Decimal())
+	}
+	return percent.Decimal().Shift(-2).Add(decimal.NewFromInt(1)), nil
 }
 
 func perMtok(setting config.Text) (money.Money, error) {
 	price, err := money.Parse(setting.Value)
-	if err != nil || price.IsPositive() && price.Less(perMtokMin) || perMtokMax.Less(price) {
+	if err != nil || !pricelist.PlausiblePerMtok(price) {
 		return price, setting.Errorf("%.40q is not a plausible price: write dollars per million tokens as plain digits, "+
-			"0 or from %s to %s (a price per token is a million times too small)", setting.Value, perMtokMin.Decimal(), perMtokMax.Decimal())
+			"0 or from %s to %s (a price per token is a million times too small)", setting.Value, pricelist.PerMtokMin.Decimal(), pricelist.PerMtokMax.Decimal())
 	}
 	return price, nil
 }
 
-func perCall(setting config.Text) (money.Money, error) {
+func perUnit(setting config.Text) (money.Money, error) {
 	price, err := amount(setting)
-	if err == nil && perCallMax.Less(price) {
-		err = setting.Errorf("%q is not a plausible price: write dollars for one call, up to %s", setting.Value, perCallMax.Decimal())
+	if err == nil && pricelist.PerUnitMax.Less(price) {
+		err = setting.Errorf("%q is not a plausible price: write dollars for one, up to %s", setting.Value, pricelist.PerUnitMax.Decimal())
 	}
 	return price, err
 }

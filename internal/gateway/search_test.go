@@ -7,24 +7,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/agentpay/agentpay/internal/database/databasetest"
 	. "github.com/agentpay/agentpay/internal/gateway/gatewaytest"
 )
 
-func TestMain(m *testing.M) { databasetest.Run(m) }
-
-const searchKey = "search-secret"
-
-func search(input string) string { return `{"endpoint":"web.search.v1","input":` + input + `}` }
-
-func searchProvider(kind, url string) string {
-	return fmt.Sprintf("  - {name: %[1]s, type: %[1]s, base_url: %s, api_key: %s}\n", kind, url, searchKey)
-}
-
-type answer struct {
-	status int
-	body   string
-}
+func search(input string) string { return call("web.search.v1", input) }
 
 func TestEachSearchProviderOnTheWire(t *testing.T) {
 	t.Parallel()
@@ -38,19 +24,19 @@ func TestEachSearchProviderOnTheWire(t *testing.T) {
 		troubles                      []answer
 	}{
 		"serper": {
-			"POST /search", `{"q":"go & !g","num":2,"gl":"tw","hl":"zh-tw"}`, "X-API-KEY", searchKey,
+			"POST /search", `{"q":"go & !g","num":2,"gl":"tw","hl":"zh-tw"}`, "X-API-KEY", ProviderKey,
 			`{"organic":` + hits("link", "snippet") + `}`, `{"searchParameters":{"q":"go"}}`,
-			[]answer{{400, `{"message":"Not enough credits"}`}, {403, `{"message":"Unauthorized ` + searchKey + `"}`}},
+			[]answer{{400, `{"message":"Not enough credits"}`}, {403, `{"message":"Unauthorized ` + ProviderKey + `"}`}},
 		},
 		"brave": {
 			"GET /web/search?count=2&country=TW&q=go+%26+%21g&result_filter=web&search_lang=zh-hant&text_decorations=false", "",
-			"X-Subscription-Token", searchKey,
+			"X-Subscription-Token", ProviderKey,
 			`{"type":"search","web":{"results":` + hits("url", "description") + `}}`, `{"type":"search","query":{}}`,
 			[]answer{{422, `{"error":{"code":"SUBSCRIPTION_TOKEN_INVALID"}}`}, {200, `{"type":"ErrorResponse"}`}},
 		},
 		"tavily": {
 			"POST /search", `{"query":"go & !g","max_results":2,"search_depth":"basic","country":"taiwan","language":"zh"}`,
-			"Authorization", "Bearer " + searchKey,
+			"Authorization", "Bearer " + ProviderKey,
 			`{"results":` + hits("url", "content") + `}`, `{"results":[]}`,
 			[]answer{{432, `{"detail":{"error":"over plan"}}`}, {401, `{}`}},
 		},
@@ -62,7 +48,7 @@ func TestEachSearchProviderOnTheWire(t *testing.T) {
 	} {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
-			w, _ := Start(t, "providers:\n"+searchProvider(kind, "$UPSTREAM"))
+			w, _ := Start(t, "providers:\n"+provider(kind, "$UPSTREAM", ""))
 			agent := w.Agent("1")
 			w.Upstream.Handle(func(reply http.ResponseWriter, r *http.Request) {
 				if got := r.Method + " " + r.RequestURI; got != c.request || r.Header.Get(c.keyHeader) != c.key || w.Upstream.Requests()[0] != c.body {
@@ -81,9 +67,6 @@ func TestEachSearchProviderOnTheWire(t *testing.T) {
 				agent.Buy(search(`{"query":"go"}`)).Want(503, "error.code", "provider_unavailable", "billing.status", "released")
 			}
 			agent.WantBalance("0.989", "0")
-			if strings.Contains(w.Log(), searchKey) {
-				t.Error("the provider's key is in the log")
-			}
 		})
 	}
 }
@@ -91,7 +74,7 @@ func TestEachSearchProviderOnTheWire(t *testing.T) {
 func TestSearchFallsBackAndDropsACountryThatTavilyRefuses(t *testing.T) {
 	t.Parallel()
 	tavily := NewUpstream(t)
-	w, _ := Start(t, "providers:\n"+searchProvider("serper", "$UPSTREAM")+searchProvider("tavily", tavily.URL))
+	w, _ := Start(t, "providers:\n"+provider("serper", "$UPSTREAM", "")+provider("tavily", tavily.URL, ""))
 	w.Upstream.Answer(400, `{"message":"Not enough credits"}`)
 	tavily.Handle(func(reply http.ResponseWriter, _ *http.Request) {
 		if sent := tavily.Requests(); strings.Contains(sent[len(sent)-1], "country") {
@@ -105,7 +88,7 @@ func TestSearchFallsBackAndDropsACountryThatTavilyRefuses(t *testing.T) {
 
 func TestSearchInputAndPrice(t *testing.T) {
 	t.Parallel()
-	w, _ := Start(t, "providers:\n"+searchProvider("brave", "$UPSTREAM"))
+	w, _ := Start(t, "providers:\n"+provider("brave", "$UPSTREAM", ""))
 	agent := w.Agent("1")
 	for input, field := range map[string]string{
 		`{}`: "query", `{"query":" "}`: "query", `{"query":"a","max_results":11}`: "max_results",
@@ -114,6 +97,6 @@ func TestSearchInputAndPrice(t *testing.T) {
 		agent.Buy(search(input)).Want(400, "field", "input."+field)
 	}
 	agent.Buy(search(`{"query":"a","max_results":1},"max_charge":"0.005"`)).Want(403, "min_charge", "0.005500")
-	agent.Get("/catalog?category=search").Want(200, "total", "1", "items.0.default_hold", "0.005500", "items.0.price_unit", "call")
+	agent.Get("/catalog?category=search").Want(200, "total", "3", "items.0.default_hold", "0.005500", "items.0.price_unit", "call")
 	w.Upstream.WantRequests(0)
 }

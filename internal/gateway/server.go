@@ -1,8 +1,10 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"time"
 
@@ -55,6 +57,9 @@ func Start(ctx context.Context, options Options, role Role) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	if role != RoleAll && role != RoleAPI && g.plan.providers.makeMedia() && !options.Settings.PublicURL.IsSet() {
+		return nil, errors.New("a worker puts the gateway's address in image and video results, and cannot know it: set public_url")
+	}
 	s := &Server{Gateway: g}
 	if err := s.start(ctx, role); err != nil {
 		return nil, errors.Join(err, g.Close())
@@ -78,6 +83,7 @@ func (s *Server) start(ctx context.Context, role Role) error {
 	if err := s.openServices(ctx, s.queue); err != nil {
 		return err
 	}
+	s.Media.PublicURL = cmp.Or(strings.TrimRight(s.options.Settings.PublicURL.Value, "/"), s.URL)
 	if err := s.startPayments(ctx); err != nil {
 		return err
 	}

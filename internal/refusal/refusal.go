@@ -44,6 +44,7 @@ const (
 	ServiceUnavailable     Code = "service_unavailable"
 	SettlementUnknown      Code = "settlement_unknown"
 	StartLost              Code = "start_lost"
+	UpstreamRejected       Code = "upstream_rejected"
 	UpstreamTimeout        Code = "upstream_timeout"
 	WalletFrozen           Code = "wallet_frozen"
 	X402DailyLoss          Code = "x402_daily_loss_exceeded"

@@ -2,8 +2,10 @@
 package brave
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
@@ -16,6 +18,8 @@ import (
 
 // DefaultBaseURL is the hosted service.
 const DefaultBaseURL = "https://api.search.brave.com/res/v1"
+
+const keyHeader = "X-Subscription-Token"
 
 // wordsMax is where Brave refuses a query. Longer ones are cut, as other engines do for themselves.
 const wordsMax = 50
@@ -57,7 +61,7 @@ func (c Client) Search(ctx context.Context, query websearch.Query) (results []we
 		parameters.Set("search_lang", language)
 	}
 	var found reply
-	err = upstream.Server(c).Ask(ctx, upstream.Request{Path: "web/search", Query: parameters, KeyHeader: "X-Subscription-Token"}, &found)
+	err = upstream.Server(c).Ask(ctx, upstream.Request{Path: "web/search", Query: parameters, KeyHeader: keyHeader}, &found)
 	if err == nil && found.Type != "search" {
 		err = capabilities.Unavailable(errors.New("HTTP 200 with no search in it"))
 	}
@@ -78,4 +82,13 @@ func languageOf(tag string) string {
 		}
 	}
 	return ""
+}
+
+// Probe sends a search with no query. Brave checks the key first, and bills only searches that succeed.
+func (c Client) Probe(ctx context.Context) error {
+	_, _, err := upstream.Server(c).Send(ctx, upstream.Request{Path: "web/search", KeyHeader: keyHeader}, 0)
+	if refused, ok := errors.AsType[*upstream.StatusError](err); ok && refused.Status == http.StatusUnprocessableEntity && !bytes.Contains(refused.Body, []byte("SUBSCRIPTION")) {
+		return nil
+	}
+	return err
 }

@@ -1,4 +1,4 @@
-// Package fetcher is the built-in provider of web.fetch.v1. It reads a page itself and runs no JavaScript.
+// Package fetcher is the built-in provider of web.fetch.v1 and web.crawl.v1. It reads pages itself and runs no JavaScript.
 package fetcher
 
 import (
@@ -13,6 +13,7 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/capabilities/webfetch"
 	"github.com/agentpay/agentpay/internal/egress"
 	"github.com/agentpay/agentpay/internal/refusal"
@@ -24,11 +25,12 @@ const (
 	pageBytesMax = 10 << 20
 	// refreshesMax bounds the redirects made by a meta tag.
 	refreshesMax = 3
-	userAgent    = "Mozilla/5.0 (compatible; AgentPay/1; web.fetch.v1)"
+	robotName    = "AgentPay"
+	userAgent    = "Mozilla/5.0 (compatible; " + robotName + "/1)"
 	accept       = "text/html,application/xhtml+xml,text/*;q=0.9,application/json;q=0.9,*/*;q=0.1"
 )
 
-// Fetcher implements webfetch.Fetcher.
+// Fetcher implements webfetch.Fetcher and webcrawl.Crawler.
 type Fetcher struct {
 	client *http.Client
 	// extracting bounds the pages being parsed, each of which takes a core and many times its size in memory.
@@ -41,7 +43,7 @@ func New(client *http.Client) *Fetcher {
 }
 
 // Fetch reads one page, following redirects. Ctx bounds the whole of it.
-func (f *Fetcher) Fetch(ctx context.Context, address string, formats webfetch.Formats) (webfetch.Page, error) {
+func (f *Fetcher) Fetch(ctx context.Context, _ capabilities.Job, address string, formats webfetch.Formats) (webfetch.Page, error) {
 	for refreshes := 0; ; refreshes++ {
 		page, err := f.read(ctx, address, formats)
 		moved, ok := errors.AsType[*extract.MovedError](err)
@@ -74,11 +76,7 @@ func (f *Fetcher) read(ctx context.Context, address string, formats webfetch.For
 		}()
 		var err error
 		if page, err = extract.Page(document, formats); err != nil {
-			refused := unreadable("%v", err)
-			if _, moved := errors.AsType[*extract.MovedError](err); moved {
-				refused = refused.Because(err)
-			}
-			err = refused
+			err = unextracted(err)
 		}
 		done <- err
 	}()
@@ -88,6 +86,18 @@ func (f *Fetcher) read(ctx context.Context, address string, formats webfetch.For
 	case <-ctx.Done():
 		return webfetch.Page{}, ctx.Err()
 	}
+}
+
+// unextracted leaves a page with no content to the next provider, which may run its JavaScript.
+func unextracted(err error) error {
+	refused := unreadable("%v", err)
+	if _, moved := errors.AsType[*extract.MovedError](err); moved {
+		return refused.Because(err)
+	}
+	if errors.Is(err, extract.ErrNoContent) {
+		return capabilities.Mark(refused, capabilities.ErrTryAgain)
+	}
+	return refused
 }
 
 func (f *Fetcher) download(ctx context.Context, address string) (extract.Document, error) {
@@ -110,6 +120,10 @@ func (f *Fetcher) download(ctx context.Context, address string) (extract.Documen
 	// The transport has already undone gzip, the only encoding that it asks for, and removed this header.
 	encoding := strings.ToLower(response.Header.Get("Content-Encoding"))
 	switch {
+	case response.StatusCode == http.StatusServiceUnavailable:
+		return none, siteDown("it answered HTTP 503").Because(errSlowDown)
+	case response.StatusCode == http.StatusTooManyRequests:
+		return none, unreadable("the site answered HTTP 429 Too Many Requests").Because(errSlowDown)
 	case response.StatusCode >= http.StatusInternalServerError:
 		return none, siteDown("it answered HTTP %d", response.StatusCode)
 	case response.StatusCode >= http.StatusMultipleChoices:
@@ -136,7 +150,7 @@ func explain(err error) error {
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapped.Err
 	}
-	for _, refused := range []error{egress.ErrBlocked, egress.ErrOffline, egress.ErrRedirects, egress.ErrScheme} {
+	for _, refused := range []error{egress.ErrBlocked, egress.ErrOffline, egress.ErrRedirects, egress.ErrScheme, errDisallowed, errOffSite} {
 		if errors.Is(err, refused) {
 			return unreadable("%v", refused)
 		}
@@ -154,7 +168,7 @@ func explain(err error) error {
 }
 
 func unreadable(why string, args ...any) *refusal.Error {
-	return refusal.New(refusal.FetchFailed, "the page at input.url cannot be read: %s. Nothing was charged", fmt.Sprintf(why, args...))
+	return refusal.New(refusal.FetchFailed, "the page cannot be read: %s. Nothing was charged", fmt.Sprintf(why, args...))
 }
 
 func siteDown(why string, args ...any) *refusal.Error {

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/text/encoding/simplifiedchinese"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/capabilities/webfetch"
 	"github.com/agentpay/agentpay/internal/egress"
 	"github.com/agentpay/agentpay/internal/refusal"
@@ -35,7 +36,7 @@ func fetchFrom(ctx context.Context, t *testing.T, path string, handler http.Hand
 	if err != nil {
 		t.Fatal(err)
 	}
-	page, err = fetcher.New(egress.Policy{Offline: true, Allow: []egress.Rule{allow}}.Guarded()).Fetch(ctx, server.URL+path, everything)
+	page, err = fetcher.New(egress.Policy{Offline: true, Allow: []egress.Rule{allow}}.Guarded()).Fetch(ctx, capabilities.Job{}, server.URL+path, everything)
 	return page, server.URL, err
 }
 

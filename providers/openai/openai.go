@@ -1,10 +1,12 @@
-// Package openai speaks to any server with OpenAI's chat completions API.
+// Package openai speaks to any server with OpenAI's chat completions or images API.
 package openai
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"net/url"
+	"slices"
 
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/capabilities/chat"
@@ -20,6 +22,10 @@ type Client struct {
 	// BaseURL is what comes before /chat/completions, such as https://api.openai.com/v1.
 	BaseURL *url.URL
 	APIKey  string
+	// Guarded downloads the images that a reply names by address.
+	Guarded *http.Client
+	// ImagePath replaces images/generations.
+	ImagePath string
 	// UseMaxCompletionTokens sends the output limit under OpenAI's newer name. Its reasoning models refuse
 	// max_tokens, while Ollama silently ignores the newer name.
 	UseMaxCompletionTokens bool
@@ -36,37 +42,35 @@ func (c Client) Complete(ctx context.Context, request chat.Request) (chat.Reply,
 	if c.UseMaxCompletionTokens {
 		wire.MaxCompletionTokens, wire.MaxTokens = request.MaxTokens, 0
 	}
-	status, body, err := c.server().Send(ctx, upstream.Request{Path: "chat/completions", Body: wire}, replyBytesMax)
-	if err != nil {
+	_, body, err := c.server().Send(ctx, upstream.Request{Path: "chat/completions", Body: wire}, replyBytesMax)
+	switch refused, _ := errors.AsType[*upstream.StatusError](err); {
+	case refused != nil && refused.Status/100 == 4 && !operatorsTrouble(refused):
+		var failure wireReply
+		upstream.ReadLoosely(refused.Body, &failure)
+		return chat.Reply{Rejection: &chat.Rejection{Status: refused.Status, Message: refused.Words()}, Usage: failure.Usage.read()}, nil
+	case err != nil:
 		return chat.Reply{}, capabilities.Unavailable(err)
-	}
-	switch {
-	case status/100 == 2 && len(body) > replyBytesMax:
+	case len(body) > replyBytesMax:
 		return chat.Reply{Truncated: true, OutputBytes: len(body)}, nil
-	case status/100 == 2:
-		return c.readCompletion(body)
-	case status/100 == 4 && !operatorsTrouble(status):
-		failure := readFailure(body)
-		return chat.Reply{Rejection: &chat.Rejection{Status: status, Message: c.server().Redact(failure.message())}, Usage: failure.Usage.read()}, nil
-	default:
-		return chat.Reply{}, capabilities.Unavailable(c.server().Refused(status, readFailure(body).message()))
 	}
+	return c.readCompletion(body)
 }
 
-// Probe checks the address and the key by listing models, which costs nothing.
-func (c Client) Probe(ctx context.Context) error {
-	status, body, err := c.server().Send(ctx, upstream.Request{Path: "models"}, 0)
-	if err == nil && status/100 != 2 {
-		return c.server().Refused(status, readFailure(body).message())
+// Probe checks the address, the key and the models' ids against the server's list, which costs nothing.
+func (c Client) Probe(ctx context.Context, models []string) error {
+	listed, err := upstream.ListModels(ctx, c.server(), "models")
+	// A server with one model loaded answers to any name.
+	if err != nil || len(listed) <= 1 {
+		return err
 	}
-	return err
+	return listed.Check(models)
 }
 
 func (c Client) server() upstream.Server {
 	return upstream.Server{HTTP: c.HTTP, BaseURL: c.BaseURL, APIKey: c.APIKey}
 }
 
-// operatorsTrouble picks out the 4xx statuses that speak of our key, credit or quota and not of the request.
-func operatorsTrouble(status int) bool {
-	return status == http.StatusUnauthorized || status == http.StatusPaymentRequired || status == http.StatusTooManyRequests
+// operatorsTrouble picks out the refusals that speak of our key, credit or quota and not of the request.
+func operatorsTrouble(refused *upstream.StatusError) bool {
+	return slices.Contains([]int{http.StatusUnauthorized, http.StatusPaymentRequired, http.StatusTooManyRequests}, refused.Status) || refused.OutOfCredit()
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/capabilities/websearch"
+	"github.com/agentpay/agentpay/internal/refusal"
 	"github.com/agentpay/agentpay/providers/internal/upstream"
 )
 
@@ -54,4 +55,13 @@ func asPlainText(query string) string {
 		words[i] = strings.TrimLeft(word, "!?:<")
 	}
 	return strings.Join(words, " ")
+}
+
+// Probe makes a search, since they cost nothing.
+func (c Client) Probe(ctx context.Context) error {
+	_, err := c.Search(ctx, websearch.Query{Text: "weather"})
+	if refused := refusal.From(err); refused != nil {
+		return refused.Unwrap()
+	}
+	return err
 }

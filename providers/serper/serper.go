@@ -1,4 +1,4 @@
-// Package serper searches Google through serper.dev.
+// Package serper searches Google and its maps through serper.dev.
 package serper
 
 import (
@@ -14,14 +14,17 @@ import (
 // DefaultBaseURL is the hosted service.
 const DefaultBaseURL = "https://google.serper.dev"
 
-// Client implements websearch.Searcher.
+const keyHeader = "X-API-KEY"
+
+// Client implements websearch.Searcher and places.Lister.
 type Client upstream.Server
 
 type request struct {
 	Query    string `json:"q"`
-	Count    int    `json:"num"`
+	Count    int    `json:"num,omitzero"`
 	Country  string `json:"gl,omitzero"`
 	Language string `json:"hl,omitzero"`
+	Page     int    `json:"page,omitzero"`
 }
 
 type reply struct {
@@ -37,8 +40,8 @@ type reply struct {
 func (c Client) Search(ctx context.Context, query websearch.Query) (results []websearch.Result, err error) {
 	var found reply
 	err = upstream.Server(c).Ask(ctx, upstream.Request{
-		Path: "search", KeyHeader: "X-API-KEY",
-		Body: request{query.Text, query.MaxResults, query.Country, strings.ToLower(query.Language)},
+		Path: "search", KeyHeader: keyHeader,
+		Body: request{Query: query.Text, Count: query.MaxResults, Country: query.Country, Language: strings.ToLower(query.Language)},
 	}, &found)
 	if err == nil && found.Parameters == nil && found.Organic == nil {
 		err = capabilities.Unavailable(errors.New("HTTP 200 with no search in it"))
@@ -47,4 +50,16 @@ func (c Client) Search(ctx context.Context, query websearch.Query) (results []we
 		results = append(results, websearch.Result{Title: hit.Title, URL: hit.Link, Snippet: hit.Snippet})
 	}
 	return results, err
+}
+
+// Probe reads the account's balance, which costs nothing.
+func (c Client) Probe(ctx context.Context) error {
+	var account struct {
+		Balance upstream.Number `json:"balance"`
+	}
+	_, err := upstream.Server(c).Exchange(ctx, upstream.Request{Path: "account", KeyHeader: keyHeader}, &account)
+	if balance, reported := account.Balance.Decimal(); reported && !balance.IsPositive() {
+		return errors.New("the account has no credits left")
+	}
+	return err
 }

@@ -61,3 +61,9 @@ func (c Client) Search(ctx context.Context, query websearch.Query) (results []we
 	}
 	return results, err
 }
+
+// Probe reads the key's usage, which costs nothing.
+func (c Client) Probe(ctx context.Context) error {
+	_, err := upstream.Server(c).Exchange(ctx, upstream.Request{Path: "usage"}, &struct{}{})
+	return err
+}

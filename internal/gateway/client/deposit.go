@@ -62,7 +62,7 @@ func (c Client) Deposit(
 			err = got.refusal()
 		}
 		if failures++; failures == failuresMax || !pause(ctx) {
-			return deposit, fmt.Errorf("%w; the deposit may go through, so try again with --idempotency-key %s", errors.Join(err, ctx.Err()), idempotencyKey)
+			return deposit, fmt.Errorf("%w; it is not credited yet, so run this again with --idempotency-key %s", errors.Join(err, ctx.Err()), idempotencyKey)
 		}
 	}
 }

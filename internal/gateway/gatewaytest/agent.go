@@ -130,6 +130,9 @@ func (a *Agent) Send(method, path, body string, headers ...string) Reply {
 	}
 	defer func() { _ = response.Body.Close() }()
 	text, _ := io.ReadAll(response.Body)
+	if strings.Contains(string(text), ProviderKey) {
+		a.world.T.Errorf("the provider's key is in a reply: %.1000s", text)
+	}
 	reply = ReplyOf(a.world.T, string(text))
 	reply.Status, reply.Header = response.StatusCode, response.Header
 	return reply

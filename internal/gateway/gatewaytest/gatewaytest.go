@@ -17,6 +17,9 @@ import (
 	"github.com/agentpay/agentpay/internal/gateway"
 )
 
+// ProviderKey is the key of every fake provider. A test fails if a reply, the log or the database ever shows it.
+const ProviderKey = "sk-operator-secret"
+
 // Providers are the settings that most tests want. $UPSTREAM stands for the fake's URL.
 // At these prices the usual chat call holds 0.000456 and costs 0.000020.
 const Providers = `
@@ -24,7 +27,7 @@ providers:
   - name: main
     type: openai
     base_url: $UPSTREAM/v1
-    api_key: sk-operator-secret
+    api_key: ` + ProviderKey + `
     models:
       - {id: small, input_per_mtok: 1, cached_per_mtok: 0.1, output_per_mtok: 2}
       - {id: flat, per_call: 0.01}
@@ -57,6 +60,8 @@ type World struct {
 	Proxy                 *databasetest.Proxy
 	// URL is where agents send their requests: the latest server that has the API.
 	URL string
+	// DataDir holds the media.
+	DataDir string
 
 	settings string
 	log      syncBuffer
@@ -66,7 +71,7 @@ type World struct {
 // New prepares a world with no server yet. Settings are YAML, to which the stores and egress.allow are added.
 func New(t testing.TB, settings string) *World {
 	t.Helper()
-	w := &World{T: t, DatabaseURL: databasetest.URL(t), Upstream: NewUpstream(t)}
+	w := &World{T: t, DatabaseURL: databasetest.URL(t), Upstream: NewUpstream(t), DataDir: t.TempDir()}
 	w.Proxy = databasetest.NewProxy(t, w.DatabaseURL)
 	redis, err := embedded.StartRedis(t.Context(), t.TempDir())
 	w.Must(err)
@@ -80,6 +85,7 @@ func New(t testing.TB, settings string) *World {
 	w.Must(err)
 	t.Cleanup(func() {
 		w.auditAtEnd()
+		w.wantKeyKept()
 		w.Must(w.Close())
 		if t.Failed() {
 			t.Logf("the gateway's log:\n%s", w.Log())
@@ -107,7 +113,7 @@ func (w *World) Settings() string { return w.settings }
 func (w *World) options() gateway.Options {
 	settings, err := config.Parse("test.yaml", []byte(w.settings), func(string) (string, bool) { return "", false })
 	w.Must(err)
-	return gateway.Options{Settings: settings, Offline: true, LogTo: &w.log}
+	return gateway.Options{Settings: settings, DataDir: w.DataDir, Offline: true, LogTo: &w.log}
 }
 
 // Server is a gateway running in the test's process.
@@ -208,6 +214,13 @@ func (w *World) auditAtEnd() {
 		w.T.Errorf("%d calls never ended, and %s is still held", totals.Unfinished, totals.Held)
 	case !totals.Funded.Equal(totals.Main.Add(totals.Available).Add(totals.Revenue)):
 		w.T.Errorf("the money does not add up: %+v", totals)
+	}
+}
+
+func (w *World) wantKeyKept() {
+	stored := w.Count(`invocations WHERE strpos(invocations::text, ?) > 0`, ProviderKey) + w.Count(`payloads WHERE strpos(encode(body, 'escape'), ?) > 0`, ProviderKey)
+	if stored > 0 || strings.Contains(w.Log(), ProviderKey) {
+		w.T.Errorf("the provider's key is in the log, or in %d stored row(s)", stored)
 	}
 }
 

@@ -24,9 +24,12 @@ type Upstream struct {
 // NewUpstream answers a POST with a completion of 10 and 5 tokens, and a GET with a page.
 func NewUpstream(t testing.TB) *Upstream {
 	u := &Upstream{t: t, handler: func(w http.ResponseWriter, r *http.Request) {
-		if r.Method == http.MethodPost {
+		switch {
+		case r.Method == http.MethodPost:
 			_, _ = io.WriteString(w, Completion(10, 5))
-		} else {
+		case r.URL.Path == "/v1/models":
+			_, _ = io.WriteString(w, `{"data":[{"id":"small"},{"id":"flat"},{"id":"free"}]}`)
+		default:
 			_, _ = io.WriteString(w, `<!doctype html><title>Sample</title><p>A <a href="/next">sample</a> page.`)
 		}
 	}}

@@ -29,6 +29,8 @@ type Needs struct {
 	// Caller and Request name who asks for a new call, and any earlier call that it would repeat.
 	Caller  *account.Caller
 	Request Request
+	// CountInFlight asks for the number of the caller's unfinished calls.
+	CountInFlight bool
 }
 
 // Request is what makes a call unique.
@@ -45,6 +47,7 @@ type Batch struct {
 	usage    map[string]*Usage
 	spend    map[spendID]*Spend
 	slots    map[string]*Slots
+	inFlight map[inFlightID]int
 
 	inserted []*Call
 	updated  map[string]*Call
@@ -57,6 +60,7 @@ func Load(ctx context.Context, tx *database.Tx, lock func(*database.Tx, ...strin
 	b := &Batch{
 		calls: map[string]*Call{}, requests: map[Request]*Call{}, keys: map[string]*account.Key{},
 		usage: map[string]*Usage{}, spend: map[spendID]*Spend{}, slots: map[string]*Slots{}, updated: map[string]*Call{},
+		inFlight: map[inFlightID]int{},
 	}
 	accounts := set{}
 	for _, need := range needs {
@@ -133,6 +137,7 @@ func (b *Batch) readSurroundings(tx *database.Tx, needs []Needs) {
 		SELECT id, secret_hash, status, capabilities, daily_limit, max_charge
 		FROM agent_keys WHERE id = ANY($1::text[])`, keys.list())
 	b.readSpend(tx)
+	b.readInFlight(tx, needs)
 	b.lockSlots(tx, providers.list())
 }
 
@@ -153,6 +158,7 @@ func (b *Batch) Key(id string) account.Key { return *b.keys[id] }
 func (b *Batch) Insert(call *Call) {
 	b.index(call)
 	b.inserted = append(b.inserted, call)
+	b.inFlight[inFlightID{call.KeyID, call.Endpoint}]++
 }
 
 // Update marks a call's Progress as changed.

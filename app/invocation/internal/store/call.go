@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/internal/refusal"
 	"github.com/agentpay/agentpay/ledger"
 	"github.com/agentpay/agentpay/ledger/money"
@@ -80,6 +81,7 @@ type Progress struct {
 	Owner         string
 	Attempt       string
 	Interruptions int
+	Job           string
 	QueuedAt      time.Time
 	StartedAt     *time.Time
 	DeadlineAt    time.Time
@@ -89,15 +91,16 @@ type Progress struct {
 	Refunded      money.Money
 	Loss          money.Money
 	UpstreamCost  *money.Money
-	Units         map[string]int64 `gorm:"serializer:json"`
+	Bill          *capabilities.Bill `gorm:"serializer:json"`
+	CappedBy      string
 	ResultID      string
 	ErrorCode     refusal.Code
 	ErrorMessage  string
 }
 
 const (
-	progressColumns = `status, waiting, provider, fallbacks, owner, attempt, interruptions, queued_at, started_at,
-		deadline_at, finished_at, billing, charged, refunded, loss, upstream_cost, units, result_id, error_code, error_message`
+	progressColumns = `status, waiting, provider, fallbacks, owner, attempt, interruptions, job, queued_at, started_at,
+		deadline_at, finished_at, billing, charged, refunded, loss, upstream_cost, bill, capped_by, result_id, error_code, error_message`
 	callColumns = `id, source, mode, account_id, key_id, wallet_id, scope, idempotency_key, request_hash, request_id, endpoint,
 		input_id, input_bytes, terms, timeout_sec, repeatable, max_charge, reserved, payment_id, created_at, start_by, ` + progressColumns
 )
@@ -110,6 +113,9 @@ type Ref struct{ ID, AccountID string }
 
 // Ref returns the call's Ref.
 func (c *Call) Ref() Ref { return Ref{c.ID, c.AccountID} }
+
+// HeldBy reports whether an attempt still has the call.
+func (c *Call) HeldBy(attempt string) bool { return c.FinishedAt == nil && c.Attempt == attempt }
 
 // Hold is the reservation of a call that its wallet pays for.
 func (c *Call) Hold() ledger.Hold {

@@ -23,10 +23,12 @@ type Stray struct {
 type Strays struct {
 	// Doomed calls are queued and past their deadline, or queued under a revoked key.
 	Doomed []Stray
-	// Abandoned calls are running, and past their deadline or owned by a process that has gone silent.
+	// Abandoned calls are running or have a job, and are past their deadline or owned by a process that has gone silent.
 	Abandoned []Stray
-	// Unwoken calls are queued and may have lost their task, or are first in a provider's line.
+	// Unwoken calls are queued and may have lost their task, are first in a provider's line, or are due a poll.
 	Unwoken []Stray
+	// Providers are not strays. A sweep reads their health on its way.
+	Providers []*Slots
 }
 
 // Patience is how long a sweep waits before it takes silence for loss.
@@ -43,15 +45,18 @@ func FindStrays(ctx context.Context, db *database.DB, self string, patience Pati
 		database.QueueRead(tx, appendTo(&strays.Abandoned), `
 			SELECT id, account_id, attempt, owner_alive FROM invocations, LATERAL (SELECT owner = $2 OR owner IN (
 				SELECT process FROM heartbeats WHERE beat_at > agentpay_now() - $3::interval) AS owner_alive) heard
-			WHERE finished_at IS NULL AND status = 'running' AND (deadline_at <= (SELECT agentpay_now()) OR NOT owner_alive)
+			WHERE finished_at IS NULL AND (status = 'running' OR job <> '')
+				AND (deadline_at <= (SELECT agentpay_now()) OR attempt <> '' AND NOT owner_alive)
 			ORDER BY created_at LIMIT $1`, sweptAtOnceMax, self, patience.ForHeartbeat)
 		database.QueueRead(tx, appendTo(&strays.Unwoken), `
-			SELECT id, account_id FROM invocations WHERE finished_at IS NULL AND status = 'authorized' AND NOT waiting
-				AND queued_at <= (SELECT agentpay_now() - $2::interval)
+			SELECT id, account_id FROM invocations WHERE finished_at IS NULL AND (
+				status = 'authorized' AND NOT waiting AND queued_at <= (SELECT agentpay_now() - $2::interval)
+				OR job <> '' AND attempt = '' AND queued_at <= (SELECT agentpay_now()))
 			ORDER BY created_at LIMIT $1`, sweptAtOnceMax, patience.ForTask)
 		database.QueueRead(tx, appendTo(&strays.Unwoken), `
 			SELECT first.* FROM provider_slots slots, LATERAL (
 				SELECT id, account_id FROM invocations WHERE waiting AND provider = slots.provider ORDER BY id LIMIT 1) first`)
+		database.QueueRead(tx, func(slots *Slots) { strays.Providers = append(strays.Providers, slots) }, `SELECT * FROM provider_slots`)
 		return nil
 	})
 	if err != nil {

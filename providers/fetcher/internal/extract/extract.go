@@ -12,7 +12,8 @@ import (
 	"github.com/agentpay/agentpay/internal/strictjson"
 )
 
-var errNoContent = errors.New("it has no content (a page that needs JavaScript looks like this)")
+// ErrNoContent is the error of a page with nothing to read.
+var ErrNoContent = errors.New("it has no content (a page that needs JavaScript looks like this)")
 
 // Document is a reply as it came from the site.
 type Document struct {
@@ -66,7 +67,7 @@ func Page(document Document, formats webfetch.Formats) (webfetch.Page, error) {
 	}
 	text := strictjson.StorableText(decode(document.Body, document.ContentType, kind))
 	if strings.TrimSpace(text) == "" {
-		return webfetch.Page{}, errNoContent
+		return webfetch.Page{}, ErrNoContent
 	}
 
 	page := webfetch.Page{Text: text, Markdown: text}
@@ -82,22 +83,7 @@ func Page(document Document, formats webfetch.Formats) (webfetch.Page, error) {
 		page.Markdown = fenced("xml", text)
 	}
 	page.URL = document.URL.String()
-	return only(formats, page), nil
-}
-
-func only(formats webfetch.Formats, page webfetch.Page) webfetch.Page {
-	if !formats.Markdown {
-		page.Markdown = ""
-	}
-	if !formats.Text {
-		page.Text = ""
-	}
-	if !formats.Links {
-		page.Links = nil
-	} else if page.Links == nil {
-		page.Links = []string{}
-	}
-	return page
+	return page.Only(formats), nil
 }
 
 // fenced wraps text in a code block whose fence is longer than any run of backticks inside it.

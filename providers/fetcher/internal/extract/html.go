@@ -41,12 +41,25 @@ func refreshTarget(document *html.Node, address *url.URL) *url.URL {
 	return nil
 }
 
+func canonical(document *html.Node, address *url.URL) string {
+	link := dom.FindFirstNode(document, func(node *html.Node) bool {
+		return isElement(node, "link") && strings.EqualFold(strings.TrimSpace(dom.GetAttributeOr(node, "rel", "")), "canonical")
+	})
+	if link == nil {
+		return ""
+	}
+	if target := resolve(address, dom.GetAttributeOr(link, "href", "")); target != nil {
+		return target.String()
+	}
+	return ""
+}
+
 func fromHTML(source string, address *url.URL, formats webfetch.Formats) (webfetch.Page, error) {
 	document, nodes, err := parse(source)
 	if err != nil {
 		return webfetch.Page{}, err
 	}
-	page := webfetch.Page{Title: title(document), Links: resolveLinks(document, address)}
+	page := webfetch.Page{Title: title(document), Canonical: canonical(document, address), Links: resolveLinks(document, address)}
 	moved := refreshTarget(document, address)
 	tame(document, 0)
 	content := dropFurniture(document)
@@ -58,7 +71,7 @@ func fromHTML(source string, address *url.URL, formats webfetch.Formats) (webfet
 		return webfetch.Page{}, &MovedError{To: moved.String()}
 	}
 	if page.Text == "" && (!formats.Links || len(page.Links) == 0) {
-		return webfetch.Page{}, errNoContent
+		return webfetch.Page{}, ErrNoContent
 	}
 	if formats.Markdown {
 		if page.Markdown, err = markdown(content); err != nil {

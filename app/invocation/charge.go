@@ -1,0 +1,46 @@
+package invocation
+
+import (
+	"github.com/agentpay/agentpay/app/invocation/internal/store"
+	"github.com/agentpay/agentpay/ledger/money"
+)
+
+// The limits that can keep a charge below its price.
+const (
+	cappedByRequest    = "max_charge"
+	cappedByKey        = "key_max_charge"
+	cappedByDailyLimit = "daily_limit"
+	cappedByHold       = "hold"
+)
+
+// charge settles a delivered call by its bill.
+func (b *batch) charge(call *store.Call) error {
+	price := call.Bill.Price()
+	charge, cappedBy := b.collectable(call, price)
+	call.CappedBy, call.ErrorCode, call.ErrorMessage = cappedBy, "", ""
+	return b.settle(call, price, charge, nil)
+}
+
+// collectable is how much of a price the caller pays. An excess over the hold is lowered to the request's
+// max_charge and to each limit on the key, and is taken only if the wallet can cover all that is left of it.
+func (b *batch) collectable(call *store.Call, price money.Money) (charge money.Money, cappedBy string) {
+	if charge = price; !call.Reserved.Less(price) {
+		return charge, ""
+	}
+	lower := func(ceiling *money.Money, name string) {
+		if ceiling != nil && ceiling.Less(charge) {
+			charge, cappedBy = money.Max(*ceiling, call.Reserved), name
+		}
+	}
+	key, wallet := b.Key(call.KeyID), b.Wallet(call.WalletID)
+	lower(call.MaxCharge, cappedByRequest)
+	lower(key.MaxCharge, cappedByKey)
+	if key.DailyLimit != nil {
+		otherSpend := b.Spend(call.KeyID, call.CreatedAt).Amount.Sub(call.Reserved)
+		lower(new(key.DailyLimit.Sub(otherSpend)), cappedByDailyLimit)
+	}
+	if wallet.Frozen || wallet.Available.Less(charge.Sub(call.Reserved)) {
+		lower(&call.Reserved, cappedByHold)
+	}
+	return charge, cappedBy
+}

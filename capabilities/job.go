@@ -1,0 +1,90 @@
+package capabilities
+
+import (
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/agentpay/agentpay/internal/refusal"
+	"github.com/agentpay/agentpay/ledger/money"
+)
+
+// ResultBytesMax is the largest result that the gateway stores.
+const ResultBytesMax = 15 << 20
+
+// Job is one attempt at a call.
+type Job struct {
+	Provider string
+	// Input and Terms are JSON.
+	Input, Terms []byte
+	Hold         money.Money
+	// Handle is from an earlier attempt's Pending. With one, the work has been started and must not be started again.
+	Handle string
+	// Left is what remains of the call's timeout. A job with a Handle and none left should be stopped.
+	Left time.Duration
+	// Delivered means that the result is already stored, and only the final bill is wanted.
+	Delivered bool
+	Media     MediaStore
+}
+
+// Outcome is a delivered result and its bill. The gateway clamps the price to the caller's limits.
+type Outcome struct {
+	Result json.RawMessage
+	Bill   Bill
+	// UpstreamCost is what the provider says the operator paid, if it says.
+	UpstreamCost *money.Money
+	// TooLarge marks a result that was not read to its end because it could never be stored.
+	TooLarge bool
+	// Provisional is set while the bill may still change. The result is delivered, and the job is asked again.
+	Provisional *Pending
+}
+
+// Pending is the error of work that goes on at the provider. The gateway stores the handle, frees the worker,
+// and runs the job again later in any process.
+type Pending struct {
+	Handle string
+	// After is the shortest pause worth making.
+	After time.Duration
+}
+
+func (*Pending) Error() string { return "the work has not finished" }
+
+// ErrTooLarge is the error of work whose result was not read to its end, because it could never be stored.
+var ErrTooLarge = errors.New("the result is too large")
+
+// These say what follows from the error of a Run that wraps them.
+var (
+	// ErrProvider counts against the provider's health.
+	ErrProvider = errors.New("the provider failed")
+	// ErrTryAgain moves the call to its next provider, or with a Handle asks the same one later.
+	ErrTryAgain = errors.New("it may be tried again")
+	// ErrTimedOut ends the call as timed out.
+	ErrTimedOut = errors.New("the work did not finish in time")
+)
+
+// marked is a cause with some of the errors above, whose words it leaves out of the log.
+type marked struct {
+	error
+	marks []error
+}
+
+func (m marked) Unwrap() []error { return append(m.marks, m.error) }
+
+// Mark adds ErrProvider or ErrTryAgain to an error.
+func Mark(err error, marks ...error) error { return marked{err, marks} }
+
+// Unavailable reports trouble that is the operator's: a provider that is down, refuses our key or sends nothing.
+// The cause is logged and never shown, since it may describe the operator's account.
+func Unavailable(cause error) error { return Mark(Lost(cause), ErrTryAgain) }
+
+// Lost is Unavailable for work that the provider may have accepted and billed, so that no other is asked.
+func Lost(cause error) error {
+	return Mark(refusal.New(refusal.ProviderUnavailable,
+		"no provider could serve the call, and nothing was charged: try again later with a new Idempotency-Key").Because(cause), ErrProvider)
+}
+
+// Rejected reports a request that the provider refused for what it asks. The words are shown to the caller.
+func Rejected(status int, words string) error {
+	return refusal.New(refusal.UpstreamRejected, "the provider refused the input (HTTP %d: %s). Nothing was charged: change the input, and use a new Idempotency-Key",
+		status, words)
+}

@@ -1,0 +1,186 @@
+// Package apify runs actors on Apify. One runner starts, polls, aborts and reads any of them, and each capability
+// adds only a mapping of its input and its rows.
+package apify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/agentpay/agentpay/capabilities"
+	"github.com/agentpay/agentpay/ledger/money"
+	"github.com/agentpay/agentpay/providers/internal/upstream"
+)
+
+// DefaultBaseURL is the hosted service.
+const DefaultBaseURL = "https://api.apify.com/v2"
+
+// pollWaitMax is how long Apify may hold a poll open. It is well inside a shutdown's grace.
+const pollWaitMax = 10 * time.Second
+
+// usualChargeFloor is the least cap on a run's cost that the common actors accept.
+var usualChargeFloor = money.MustParse("0.50")
+
+// Actor is one actor on one account.
+type Actor struct {
+	HTTP    *http.Client
+	BaseURL *url.URL
+	APIKey  string
+	// ID is owner~name, and Build is a tag or a number, or empty for the actor's default.
+	ID, Build string
+}
+
+// order is what to run. The fields in optional come from closed lists that we cannot see, so a refusal drops them.
+type order struct {
+	input, optional      map[string]any
+	timeoutSec, memoryMB int
+}
+
+type run struct {
+	ID         string          `json:"id"`
+	Status     string          `json:"status"`
+	Message    string          `json:"statusMessage"`
+	DatasetID  string          `json:"defaultDatasetId"`
+	StartedAt  time.Time       `json:"startedAt"`
+	FinishedAt time.Time       `json:"finishedAt"`
+	Cost       upstream.Number `json:"usageTotalUsd"`
+	Stats      struct {
+		ComputeUnits upstream.Number `json:"computeUnits"`
+	} `json:"stats"`
+}
+
+func (r run) ended() bool {
+	return slices.Contains([]string{"SUCCEEDED", "FAILED", "TIMED-OUT", "ABORTED"}, r.Status)
+}
+
+// advance takes a job one step, and returns its run once that has ended. Until then the error is a Pending.
+func (a Actor) advance(ctx context.Context, job capabilities.Job, wanted order) (polled run, err error) {
+	if job.Handle == "" {
+		return polled, a.start(ctx, wanted, job.Hold)
+	}
+	wait := strconv.Itoa(int(min(max(job.Left, 0), pollWaitMax).Seconds()))
+	polled, err = a.ask(ctx, upstream.Request{Path: "actor-runs/" + job.Handle, Query: url.Values{"waitForFinish": {wait}}})
+	if err == nil && !polled.ended() && job.Left <= 0 {
+		polled, err = a.ask(ctx, upstream.Request{Method: http.MethodPost, Path: "actor-runs/" + job.Handle + "/abort"})
+	}
+	switch {
+	case err != nil:
+		return polled, upstream.PollFailed(err)
+	case !polled.ended():
+		return polled, &capabilities.Pending{Handle: job.Handle}
+	}
+	return polled, nil
+}
+
+// start sends the order again only after a refusal, which starts nothing, and only with something changed.
+func (a Actor) start(ctx context.Context, wanted order, hold money.Money) error {
+	input := wanted.whole()
+	chargeMax := money.Max(hold, usualChargeFloor)
+	for floorKnown := false; ; {
+		started, err := a.ask(ctx, upstream.Request{Path: a.path("runs"), Query: a.options(wanted, chargeMax), Body: input})
+		switch kind := typeOf(err); {
+		case err == nil:
+			return &capabilities.Pending{Handle: started.ID}
+		case kind == "invalid-input" && len(input) > len(wanted.input):
+			input = wanted.input
+		case kind == "max-total-charge-usd-below-minimum" && !floorKnown:
+			if chargeMax, err = a.chargeFloor(ctx); err != nil {
+				return capabilities.Unavailable(err)
+			}
+			floorKnown = true
+		default:
+			return upstream.CreateFailed(err)
+		}
+	}
+}
+
+func (o order) whole() map[string]any {
+	input := maps.Clone(o.input)
+	for name, value := range o.optional {
+		if value != "" {
+			input[name] = value
+		}
+	}
+	return input
+}
+
+func (a Actor) options(wanted order, chargeMax money.Money) url.Values {
+	options := url.Values{"timeout": {strconv.Itoa(wanted.timeoutSec)}, "maxTotalChargeUsd": {chargeMax.Decimal().String()}}
+	if wanted.memoryMB != 0 {
+		options.Set("memory", strconv.Itoa(wanted.memoryMB))
+	}
+	if a.Build != "" {
+		options.Set("build", a.Build)
+	}
+	return options
+}
+
+// chargeFloor takes the highest of the actor's past, present and announced floors.
+func (a Actor) chargeFloor(ctx context.Context) (floor money.Money, err error) {
+	var actor struct {
+		Data struct {
+			Pricings []struct {
+				Floor upstream.Number `json:"minimalMaxTotalChargeUsd"`
+			} `json:"pricingInfos"`
+		} `json:"data"`
+	}
+	_, err = a.server().Exchange(ctx, upstream.Request{Path: a.path("")}, &actor)
+	for _, pricing := range actor.Data.Pricings {
+		if amount := pricing.Floor.Cost(); amount != nil {
+			floor = money.Max(floor, *amount)
+		}
+	}
+	if err == nil && floor.IsZero() {
+		err = errors.New("the actor refused the cap on its cost, and names no least one")
+	}
+	return floor, err
+}
+
+// probe has Apify check the token, the actor and an input, which starts no run.
+func (a Actor) probe(ctx context.Context, sample order) error {
+	request := upstream.Request{Path: a.path("validate-input"), Body: sample.whole()}
+	if a.Build != "" {
+		request.Query = url.Values{"build": {a.Build}}
+	}
+	if _, err := a.server().Exchange(ctx, request, &struct{}{}); err != nil {
+		return fmt.Errorf("%s: %w", a.ID, err)
+	}
+	return nil
+}
+
+func (a Actor) ask(ctx context.Context, request upstream.Request) (run, error) {
+	var reply struct {
+		Data run `json:"data"`
+	}
+	_, err := a.server().Exchange(ctx, request, &reply)
+	if err == nil && !upstream.ValidID(reply.Data.ID) {
+		err = errors.New("HTTP 2xx with no run in it")
+	}
+	return reply.Data, err
+}
+
+// typeOf returns Apify's name for a refusal. The statuses of most are not documented.
+func typeOf(err error) string {
+	var reply struct {
+		Error struct {
+			Type string `json:"type"`
+		} `json:"error"`
+	}
+	if refused, ok := errors.AsType[*upstream.StatusError](err); ok && upstream.NotAccepted(err) {
+		upstream.ReadLoosely(refused.Body, &reply)
+	}
+	return reply.Error.Type
+}
+
+func (a Actor) path(action string) string { return strings.TrimSuffix("actors/"+a.ID+"/"+action, "/") }
+
+func (a Actor) server() upstream.Server {
+	return upstream.Server{HTTP: a.HTTP, BaseURL: a.BaseURL, APIKey: a.APIKey}
+}

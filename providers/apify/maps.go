@@ -1,0 +1,126 @@
+package apify
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"strings"
+
+	"github.com/agentpay/agentpay/capabilities"
+	"github.com/agentpay/agentpay/capabilities/places"
+	"github.com/agentpay/agentpay/capabilities/reviews"
+	"github.com/agentpay/agentpay/providers/internal/upstream"
+)
+
+// The actors that the two mappings were written for.
+const (
+	PlacesActor  = "compass~crawler-google-places"
+	ReviewsActor = "compass~google-maps-reviews-scraper"
+)
+
+var mapLanguages = map[string]string{
+	"zh": "zh-CN", "zh-tw": "zh-TW", "zh-hk": "zh-TW", "zh-hant": "zh-TW", "pt": "pt-BR", "pt-pt": "pt-PT", "es-419": "es-419", "he": "iw",
+}
+
+func mapLanguage(tag string) string {
+	tag = strings.ToLower(tag)
+	base, _, _ := strings.Cut(tag, "-")
+	return cmp.Or(mapLanguages[tag], mapLanguages[base], base)
+}
+
+// Places implements places.Lister.
+type Places Actor
+
+type placeItem struct {
+	Title    string          `json:"title"`
+	Address  string          `json:"address"`
+	Category string          `json:"categoryName"`
+	Phone    string          `json:"phone"`
+	Website  string          `json:"website"`
+	URL      string          `json:"url"`
+	Score    upstream.Number `json:"totalScore"`
+	Reviews  upstream.Number `json:"reviewsCount"`
+	Location struct {
+		Lat upstream.Number `json:"lat"`
+		Lng upstream.Number `json:"lng"`
+	} `json:"location"`
+}
+
+// placesMapping puts the location in the search, which is far quicker than locationQuery, and turns the paid extras off.
+func placesMapping(query places.Query) mapping[placeItem, places.Place] {
+	if query.Location != "" {
+		query.Text += " in " + query.Location
+	}
+	return mapping[placeItem, places.Place]{
+		order: order{
+			input: map[string]any{
+				"searchStringsArray": []string{query.Text}, "maxCrawledPlacesPerSearch": query.MaxResults,
+				"maxReviews": 0, "maxImages": 0, "scrapeContacts": false, "scrapePlaceDetailPage": false,
+			},
+			optional: map[string]any{"language": mapLanguage(query.Language)}, timeoutSec: query.TimeoutSec,
+		},
+		rowsMax: query.MaxResults, fields: "title,address,categoryName,phone,website,url,totalScore,reviewsCount,location",
+		convert: func(item placeItem) (places.Place, bool) {
+			return places.Place{
+				Name: item.Title, Address: item.Address, Category: item.Category, Phone: item.Phone, Website: item.Website, URL: item.URL,
+				Rating: item.Score.Float(), ReviewsCount: item.Reviews.Count(), Location: places.At(item.Location.Lat.Float(), item.Location.Lng.Float()),
+			}, item.Title != ""
+		},
+	}
+}
+
+// List implements places.Lister.
+func (p Places) List(ctx context.Context, job capabilities.Job, query places.Query) (capabilities.Listing[places.Place], error) {
+	return listing(ctx, Actor(p), job, placesMapping(query))
+}
+
+// Probe checks the mapping against the actor, for free.
+func (p Places) Probe(ctx context.Context) error {
+	return Actor(p).probe(ctx, placesMapping(places.Query{Text: "coffee", Language: "en", MaxResults: 1}).order)
+}
+
+// Reviews implements reviews.Lister.
+type Reviews Actor
+
+type reviewItem struct {
+	PlaceURL    string          `json:"url"`
+	PlaceID     string          `json:"placeId"`
+	Text        string          `json:"text"`
+	PublishedAt string          `json:"publishedAtDate"`
+	Stars       upstream.Number `json:"stars"`
+	Likes       upstream.Number `json:"likesCount"`
+}
+
+func reviewsMapping(query reviews.Query) mapping[reviewItem, reviews.Review] {
+	return mapping[reviewItem, reviews.Review]{
+		order: order{
+			input: map[string]any{
+				"startUrls": requests(query.PlaceURLs...), "maxReviews": query.MaxReviews, "reviewsSort": query.Sort,
+				"reviewsOrigin": "google", "personalData": false,
+			},
+			optional: map[string]any{"language": mapLanguage(query.Language)}, timeoutSec: query.TimeoutSec,
+		},
+		rowsMax: len(query.PlaceURLs) * query.MaxReviews, fields: "url,placeId,text,publishedAtDate,stars,likesCount",
+		convert: func(item reviewItem) (reviews.Review, bool) {
+			review := reviews.Review{PlaceURL: item.PlaceURL, Rating: item.Stars.Float(), Text: item.Text, PublishedAt: item.PublishedAt, Likes: item.Likes.Count()}
+			if len(query.PlaceURLs) == 1 {
+				review.PlaceURL = query.PlaceURLs[0]
+			} else if review.PlaceURL == "" && item.PlaceID != "" {
+				review.PlaceURL = "https://www.google.com/maps/place/?q=place_id:" + url.QueryEscape(item.PlaceID)
+			}
+			// A place with no reviews gives one row with neither.
+			return review, review.Rating != nil || review.Text != ""
+		},
+	}
+}
+
+// List implements reviews.Lister.
+func (r Reviews) List(ctx context.Context, job capabilities.Job, query reviews.Query) (capabilities.Listing[reviews.Review], error) {
+	return listing(ctx, Actor(r), job, reviewsMapping(query))
+}
+
+// Probe checks the mapping against the actor, for free.
+func (r Reviews) Probe(ctx context.Context) error {
+	sample := reviews.Query{PlaceURLs: []string{"https://www.google.com/maps/place/Louvre"}, MaxReviews: 1, Sort: "newest", Language: "en"}
+	return Actor(r).probe(ctx, reviewsMapping(sample).order)
+}
