@@ -44,10 +44,10 @@ func TestAnOperatorsAPIIsSoldLikeAnyOther(t *testing.T) {
 	agent.Get("/catalog?q=weather").Want(200, "items.0.id", "weather.now.v1", "items.0.default_hold", "0.010000", "items.0.input_schema.required", `["city"]`)
 	agent.Get("/catalog?category=writing").Want(200, "total", "1")
 
-	note := call("notes.add.v1", `{"book":"a&b=c","text":"Hi","tags":[1.50,{"a":null}]}`)
+	note := call("notes.add.v1", `{"book":"a&b=c","text":"Hi","tags":[9007199254740993,{"a":null}]}`)
 	for range 2 {
 		agent.BuyAs("k", note).Want(200, "billing.charged_amount", "0.020000", "result.right", "true", "result.key", "Bearer [redacted]",
-			"result.request", "POST /notes?book=a%26b%3Dc", "result.body", `{"tags":[1.50,{"a":null}],"text":"Hi"}`)
+			"result.request", "POST /notes?book=a%26b%3Dc", "result.body", `{"tags":[9007199254740993,{"a":null}],"text":"Hi"}`)
 	}
 	agent.Buy(call("notes.add.v1", `{"book":"a","text":"Hi","admin":true}`)).Want(400, "field", "input.admin")
 	w.Upstream.WantRequests(1)

@@ -3,7 +3,9 @@
 package gateway_test
 
 import (
+	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"os"
@@ -15,6 +17,8 @@ import (
 
 	. "github.com/agentpay/agentpay/internal/gateway/gatewaytest"
 	"github.com/agentpay/agentpay/ledger/money"
+
+	"go.yaml.in/yaml/v3"
 )
 
 func freePort(t *testing.T) string {
@@ -89,13 +93,21 @@ func TestChatOnARealLlamaServer(t *testing.T) {
 	ask("Hi", "").Want(503, "error.code", "provider_unavailable", "billing.status", "released")
 }
 
-const searxSettings = `
-use_default_settings: {engines: {keep_only: []}}
-server: {port: %s, bind_address: 127.0.0.1, secret_key: for-a-test}
-engines:
-  - {name: fixture, shortcut: fx, engine: json_engine, categories: general, enable_http: true, search_url: "%s/?q={query}",
-     results_query: hits, url_query: link, title_query: title, content_query: text}
-`
+// searxSettings are Debian's example, with one engine on loopback in place of all of its own.
+func searxSettings(t *testing.T, port, engine string) []byte {
+	var settings map[string]any
+	example, err := os.ReadFile("/usr/share/doc/searx/examples/settings.yml")
+	if err = errors.Join(err, yaml.Unmarshal(example, &settings)); err != nil {
+		t.Fatal(err)
+	}
+	maps.Copy(settings["server"].(map[string]any), map[string]any{"port": port, "bind_address": "127.0.0.1", "secret_key": "for-a-test"})
+	settings["engines"] = []map[string]any{{
+		"name": "fixture", "shortcut": "fx", "engine": "json_engine", "categories": "general", "enable_http": true, "search_url": engine + "/?q={query}",
+		"results_query": "hits", "url_query": "link", "title_query": "title", "content_query": "text",
+	}}
+	text, _ := yaml.Marshal(settings)
+	return text
+}
 
 func TestSearchOnARealSearx(t *testing.T) {
 	engine, port := NewUpstream(t), freePort(t)
@@ -103,7 +115,7 @@ func TestSearchOnARealSearx(t *testing.T) {
 		answer{200, fmt.Sprintf(`{"hits":[{"link":"https://a.example/","title":"A","text":%q},{"link":"https://b.example/","title":"B","text":"b"}]}`, r.FormValue("q"))}.send(reply)
 	})
 	searx := exec.CommandContext(t.Context(), "searx-run")
-	searx.Env = append(os.Environ(), "SEARX_SETTINGS_PATH="+writeFile(t, "settings.yml", fmt.Appendf(nil, searxSettings, port, engine.URL)))
+	searx.Env = append(os.Environ(), "SEARX_SETTINGS_PATH="+writeFile(t, "settings.yml", searxSettings(t, port, engine.URL)))
 	serveReal(t, "http://127.0.0.1:"+port+"/config", searx)
 
 	w, _ := Start(t, "providers: [{name: own, type: searxng, base_url: 'http://127.0.0.1:"+port+"'}]")
