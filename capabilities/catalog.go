@@ -3,6 +3,7 @@ package capabilities
 import (
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/agentpay/agentpay/internal/refusal"
 	"github.com/agentpay/agentpay/internal/strictjson"
@@ -11,8 +12,11 @@ import (
 // modelEndpoints says which capability takes each kind of model.
 var modelEndpoints = map[string]string{"chat": "llm.chat.v1", "image": "image.generate.v1", "video": "video.generate.v1"}
 
-// Catalog is everything on sale. It does not change once built.
-type Catalog struct {
+// Catalog is everything on sale. It is safe for concurrent use.
+type Catalog struct{ current atomic.Pointer[edition] }
+
+// edition does not change once built.
+type edition struct {
 	entries []*Entry
 	models  []Model
 }
@@ -26,7 +30,7 @@ type Entry struct {
 
 // NewCatalog lists capabilities in the order given. Withheld names those that the operator does not offer.
 func NewCatalog(withheld map[string]Reason, capabilities ...Capability) (*Catalog, error) {
-	catalog := &Catalog{}
+	catalog := &edition{}
 	for _, capability := range capabilities {
 		description := capability.Describe()
 		schema, err := strictjson.Compile(description.InputSchema)
@@ -49,7 +53,20 @@ func NewCatalog(withheld map[string]Reason, capabilities ...Capability) (*Catalo
 		}
 		catalog.entries = append(catalog.entries, &Entry{capability, description, schema})
 	}
-	return catalog, nil
+	built := &Catalog{}
+	built.current.Store(catalog)
+	return built, nil
+}
+
+// Become makes the catalogue the same as another.
+func (c *Catalog) Become(other *Catalog) { c.current.Store(other.current.Load()) }
+
+// All lists every capability, disabled ones too.
+func (c *Catalog) All() (all []Description) {
+	for _, entry := range c.current.Load().entries {
+		all = append(all, entry.Description)
+	}
+	return all
 }
 
 // Given shows the capability as unavailable while all of its providers are resting.
@@ -63,7 +80,7 @@ func (d Description) Given(resting []string) Description {
 // IDs lists the capabilities that a key may be given: all that are not disabled.
 func (c *Catalog) IDs() []string {
 	ids := []string{}
-	for _, entry := range c.entries {
+	for _, entry := range c.current.Load().entries {
 		if entry.Description.UnavailableReason != EndpointDisabled {
 			ids = append(ids, entry.Description.ID)
 		}
@@ -73,14 +90,15 @@ func (c *Catalog) IDs() []string {
 
 // Find returns a capability by id, whether or not it can be called.
 func (c *Catalog) Find(id string) (*Entry, error) {
-	for _, entry := range c.entries {
+	for _, entry := range c.current.Load().entries {
 		if entry.Description.ID == id {
 			return entry, nil
 		}
 	}
-	if i := slices.IndexFunc(c.models, func(model Model) bool { return model.ID == id }); i >= 0 {
+	models := c.current.Load().models
+	if i := slices.IndexFunc(models, func(model Model) bool { return model.ID == id }); i >= 0 {
 		return nil, refusal.Invalid("endpoint", "names a model from GET /agent/v1/models, not a capability: "+
-			"call %s and put %q in input.model", modelEndpoints[c.models[i].Kind], id)
+			"call %s and put %q in input.model", modelEndpoints[models[i].Kind], id)
 	}
 	return nil, refusal.New(refusal.EndpointNotFound, "there is no endpoint %.80q: list them with GET /agent/v1/catalog", id)
 }
@@ -90,7 +108,7 @@ func (c *Catalog) Models(kind string) ([]Model, error) {
 	if kind != "" && modelEndpoints[kind] == "" {
 		return nil, refusal.Invalid("kind", "must be chat, image or video, or be left out")
 	}
-	return slices.DeleteFunc(slices.Clone(c.models), func(model Model) bool { return kind != "" && model.Kind != kind }), nil
+	return slices.DeleteFunc(slices.Clone(c.current.Load().models), func(model Model) bool { return kind != "" && model.Kind != kind }), nil
 }
 
 // Price checks that the capability can be called and that input suits it, then makes the offer.

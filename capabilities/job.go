@@ -84,7 +84,7 @@ func Lost(cause error) error {
 }
 
 // Rejected reports a request that the provider refused for what it asks. The words are shown to the caller.
-func Rejected(status int, words string) error {
-	return refusal.New(refusal.UpstreamRejected, "the provider refused the input (HTTP %d: %s). Nothing was charged: change the input, and use a new Idempotency-Key",
-		status, words)
+func Rejected(words string) error {
+	return refusal.New(refusal.UpstreamRejected, "the provider refused the input (%s). Nothing was charged: change the input, and use a new Idempotency-Key",
+		words)
 }

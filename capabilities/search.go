@@ -18,7 +18,7 @@ var (
 
 // Search lists capabilities that match any word of the query, best first. Both filters may be empty.
 func (c *Catalog) Search(query, category string) ([]Description, error) {
-	if categories := c.categories(); category != "" && !slices.Contains(categories, category) {
+	if categories := c.Categories(); category != "" && !slices.Contains(categories, category) {
 		return nil, refusal.Invalid("category", "must be one of %s, or be left out", strings.Join(categories, ", "))
 	}
 	if len(query) > queryBytesMax {
@@ -28,7 +28,7 @@ func (c *Catalog) Search(query, category string) ([]Description, error) {
 	words := keywords(phrase)
 	var found []Description
 	scores := map[string]int{}
-	for _, entry := range c.entries {
+	for _, entry := range c.current.Load().entries {
 		listed := entry.Description
 		if listed.UnavailableReason == EndpointDisabled || category != "" && listed.Category != category {
 			continue
@@ -41,8 +41,9 @@ func (c *Catalog) Search(query, category string) ([]Description, error) {
 	return found, nil
 }
 
-func (c *Catalog) categories() (categories []string) {
-	for _, entry := range c.entries {
+// Categories lists those in use.
+func (c *Catalog) Categories() (categories []string) {
+	for _, entry := range c.current.Load().entries {
 		if category := entry.Description.Category; !slices.Contains(categories, category) {
 			categories = append(categories, category)
 		}

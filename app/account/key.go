@@ -62,11 +62,11 @@ func (p Policy) Allows(capability string) bool {
 
 // CreateKey issues a key on a wallet.
 func (s *Service) CreateKey(ctx context.Context, walletID, name string, policy Policy) (IssuedKey, error) {
-	name, err := cleanLabel("name", name)
+	name, err := CleanLabel("name", name)
 	if err != nil {
 		return IssuedKey{}, err
 	}
-	if policy.Capabilities, err = s.cleanCapabilities(policy.Capabilities); err != nil {
+	if policy.Capabilities, err = s.cleanCapabilities(policy.Capabilities, nil); err != nil {
 		return IssuedKey{}, err
 	}
 	wallet, err := s.Wallet(ctx, walletID)
@@ -84,14 +84,16 @@ func (s *Service) CreateKey(ctx context.Context, walletID, name string, policy P
 	return IssuedKey{key, secret}, err
 }
 
-func (s *Service) cleanCapabilities(asked []string) ([]string, error) {
-	known := strings.Join(s.capabilities, ", ")
+// cleanCapabilities lets a key keep one that has since been disabled.
+func (s *Service) cleanCapabilities(asked, kept []string) ([]string, error) {
+	offered := s.capabilities()
+	known := strings.Join(offered, ", ")
 	if asked != nil && len(asked) == 0 {
 		return nil, refusal.Invalid("capabilities", "is empty: name some of %s, or leave it out to allow all", known)
 	}
 	var cleaned []string
 	for _, id := range asked {
-		if id = strings.TrimSpace(id); !slices.Contains(s.capabilities, id) {
+		if id = strings.TrimSpace(id); !slices.Contains(offered, id) && !slices.Contains(kept, id) {
 			return nil, refusal.Invalid("capabilities", "has %.80q, which is not in the catalogue: choose from %s", id, known)
 		}
 		if !slices.Contains(cleaned, id) {
@@ -123,8 +125,34 @@ func (s *Service) RotateKey(ctx context.Context, id string) (IssuedKey, error) {
 	return IssuedKey{key, secret}, err
 }
 
-// editKey writes the fields of edit that are not empty.
-func (s *Service) editKey(ctx context.Context, id string, edit Key) (Key, error) {
+// EditKey replaces a key's name and policy. Calls that it has already made keep their holds.
+func (s *Service) EditKey(ctx context.Context, id, name string, policy Policy) (Key, error) {
+	key, err := s.Key(ctx, id)
+	if err == nil {
+		name, err = CleanLabel("name", name)
+	}
+	if err == nil {
+		policy.Capabilities, err = s.cleanCapabilities(policy.Capabilities, key.Capabilities)
+	}
+	if err != nil {
+		return key, err
+	}
+	return s.editKey(ctx, id, Key{Name: name, Policy: policy}, "name", "capabilities", "daily_limit", "max_charge")
+}
+
+// Key returns a key by id.
+func (s *Service) Key(ctx context.Context, id string) (Key, error) { return keyByID(s.db.ORM(ctx), id) }
+
+// Fingerprint is how a secret, or a fingerprint itself, is shown.
+func Fingerprint(secret string) string {
+	if len(secret) < len(secretPrefix)+2*fingerprintChars {
+		return secret
+	}
+	return fingerprintOf(secret)
+}
+
+// editKey writes these columns of edit, or with none its fields that are not empty.
+func (s *Service) editKey(ctx context.Context, id string, edit Key, columns ...string) (Key, error) {
 	key, err := keyByID(s.db.ORM(ctx), id)
 	if err != nil {
 		return key, err
@@ -136,7 +164,7 @@ func (s *Service) editKey(ctx context.Context, id string, edit Key) (Key, error)
 		if key.Status == KeyRevoked && edit.Status != KeyRevoked {
 			return refusal.New(refusal.KeyInvalid, "key %s is revoked, which is final: create a new key", id)
 		}
-		return tx.ORM(ctx).Model(&key).Updates(edit).Error
+		return tx.ORM(ctx).Model(&key).Select(columns).Updates(edit).Error
 	})
 	return key, err
 }

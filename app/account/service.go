@@ -26,12 +26,12 @@ const (
 // Service is the way in to accounts. It is safe for concurrent use.
 type Service struct {
 	db           *database.DB
-	capabilities []string
+	capabilities func() []string
 	knownKeys    *lru.Cache[string, Caller]
 }
 
-// New returns a Service. Capabilities are the ids that a key may be given.
-func New(db *database.DB, capabilities []string) *Service {
+// New returns a Service. Capabilities lists the ids that a key may be given.
+func New(db *database.DB, capabilities func() []string) *Service {
 	knownKeys, _ := lru.New[string, Caller](knownKeysMax) // It fails only on a size below one.
 	return &Service{db: db, capabilities: capabilities, knownKeys: knownKeys}
 }
@@ -60,7 +60,7 @@ func (s *Service) change(ctx context.Context, accountID string, work func(contex
 // take reads one row by a column, or returns missing.
 func take[Row any](orm *gorm.DB, column, value string, missing error) (Row, error) {
 	var row Row
-	if !utf8.ValidString(value) {
+	if !utf8.ValidString(value) || strings.ContainsRune(value, 0) {
 		return row, missing
 	}
 	err := orm.Where(column+" = ?", value).Take(&row).Error
@@ -70,8 +70,8 @@ func take[Row any](orm *gorm.DB, column, value string, missing error) (Row, erro
 	return row, err
 }
 
-// cleanLabel trims a name or reference that a person typed. Control characters could repaint a terminal.
-func cleanLabel(field, label string) (string, error) {
+// CleanLabel trims a name or reference that a person typed. Control characters could repaint a terminal.
+func CleanLabel(field, label string) (string, error) {
 	label = strings.TrimSpace(label)
 	switch {
 	case label == "" || utf8.RuneCountInString(label) > nameRunesMax:

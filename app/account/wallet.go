@@ -1,6 +1,7 @@
 package account
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -16,14 +17,19 @@ import (
 // CreateWallet makes a wallet and, unless fund is zero, moves that much into it from the main balance.
 // If the money is not there, no wallet is made.
 func (s *Service) CreateWallet(ctx context.Context, accountID, name string, fund money.Money) (ledger.Wallet, error) {
-	name, err := cleanLabel("name", name)
+	name, err := CleanLabel("name", name)
 	if err != nil {
 		return ledger.Wallet{}, err
 	}
 	blank, reference := ledger.Wallet{ID: ids.New("wal"), AccountID: accountID, Name: name}, ids.New("xfr")
 	created := blank
 	err = s.change(ctx, accountID, func(ctx context.Context, tx *database.Tx, book *ledger.Book) error {
-		err := tx.ORM(ctx).Clauses(clause.OnConflict{DoNothing: true}).Create(&blank).Error
+		owner, err := accountByID(tx.ORM(ctx), accountID)
+		if err != nil {
+			return err
+		}
+		blank.Frozen, created.Frozen = owner.Frozen, owner.Frozen
+		err = tx.ORM(ctx).Clauses(clause.OnConflict{DoNothing: true}).Create(&blank).Error
 		if err == nil && !fund.IsZero() {
 			created, err = transferOnce(ctx, tx, book, transfer{reference, blank.ID, fund, ledger.TransferCredit})
 		}
@@ -93,7 +99,12 @@ func (s *Service) setFrozen(ctx context.Context, walletID string, frozen bool) (
 		return wallet, err
 	}
 	err = s.change(ctx, wallet.AccountID, func(ctx context.Context, tx *database.Tx, _ *ledger.Book) error {
-		return tx.ORM(ctx).Model(&wallet).Update("frozen", frozen).Error
+		if owner, err := accountByID(tx.ORM(ctx), wallet.AccountID); err != nil || owner.Frozen && !frozen {
+			return cmp.Or[error](err, refusal.New(refusal.WalletFrozen, "the operator has frozen the whole account: ask them to unfreeze it"))
+		}
+		wallet.Frozen = frozen
+		tx.Queue(`UPDATE wallets SET frozen = $2, frozen_itself = $2 WHERE id = $1`, wallet.ID, frozen)
+		return nil
 	})
 	return wallet, err
 }

@@ -26,6 +26,7 @@ func TestEachRuleCatchesItsTampering(t *testing.T) {
 		{"a call's bill fits its status", `UPDATE invocations SET status = 'timed_out'`, "call"},
 		{"a refund equals its call's", `UPDATE invocations SET refunded = charged`, "call"},
 		{"a key's spend equals its calls", `DELETE FROM key_spend`, "key"},
+		{"the sums behind reports equal the finished calls", `DELETE FROM usage_log; DELETE FROM usage_sums`, "account"},
 		{"an account's counters equal its unfinished calls", `UPDATE accounts SET open_calls = 1`, "account"},
 		{"a provider's slots equal its running calls", `UPDATE provider_slots SET running = 1`, "provider"},
 	} {

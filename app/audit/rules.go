@@ -81,6 +81,16 @@ var rules = []ledger.Rule{
 			FROM invocations WHERE key_id IS NOT NULL GROUP BY 1, 2) called USING (key_id, period)
 		WHERE coalesce(amount, 0) <> coalesce(total, 0)`},
 
+	{Name: "the sums behind reports equal the finished calls", Query: `
+		SELECT coalesce(nullif(account_id, ''), 'all accounts'), format('on %s they show %s and the calls %s', day, summed.figures, called.figures)
+		FROM (SELECT account_id, day, ARRAY[sum(calls), sum(failed), sum(charged), sum(refunded), sum(cost), sum(loss)] AS figures FROM usage GROUP BY 1, 2) summed
+		FULL JOIN (
+			SELECT coalesce(account_id, '') AS account_id, day, ARRAY[count(*), count(*) FILTER (WHERE billing = 'released'),
+				sum(charged), sum(refunded), coalesce(sum(upstream_cost), 0), sum(loss)] AS figures
+			FROM invocations, to_char(created_at AT TIME ZONE 'UTC', 'YYYY-MM-DD') day WHERE finished_at IS NOT NULL
+			GROUP BY day, GROUPING SETS ((account_id), ())) called USING (account_id, day)
+		WHERE summed.figures IS DISTINCT FROM called.figures`},
+
 	{Name: "an account's counters equal its unfinished calls", Query: `
 		SELECT id, format('the counters show %s calls of %s bytes; there are %s of %s',
 			open_calls, open_input_bytes, coalesce(calls, 0), coalesce(bytes, 0))

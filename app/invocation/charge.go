@@ -11,6 +11,7 @@ const (
 	cappedByKey        = "key_max_charge"
 	cappedByDailyLimit = "daily_limit"
 	cappedByHold       = "hold"
+	cappedByOperator   = "operator"
 )
 
 // charge settles a delivered call by its bill.

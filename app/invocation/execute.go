@@ -104,7 +104,8 @@ func (b *batch) finish(call *store.Call, ended ending) error {
 	if ended.cutShort {
 		return b.interrupt(call)
 	}
-	if ended.failure == nil || ended.providerFailed {
+	// A job that has only started says nothing of health yet: it may be that every one fails.
+	if ended.failure == nil && ended.pending == nil || ended.providerFailed {
 		b.noteHealth(call, ended.providerFailed)
 	}
 	switch {

@@ -32,9 +32,8 @@ func (s *Service) Refund(ctx context.Context, id string) (Invocation, error) {
 		if err := b.Fund(transfer, call.WalletID, call.Charged); err != nil {
 			return fmt.Errorf("return the refund of %s to its wallet: %w", id, err)
 		}
-		call.Refunded = call.Charged
+		b.Amend(call, func() { call.Refunded = call.Charged })
 		b.Spend(call.KeyID, call.CreatedAt).Add(money.Zero.Sub(call.Refunded))
-		b.Update(call)
 		return nil
 	}))
 	if err != nil {

@@ -52,6 +52,9 @@ func (s *Service) apply(request Request) application {
 	if applied.unpriced == nil {
 		applied.offer, applied.unpriced = entry.Price(request.Input)
 	}
+	if request.X402 != nil && applied.unpriced == nil && applied.offer.Most.IsZero() {
+		applied.unpriced = refusal.Invalid("Payment-Method", "cannot be x402 for a call that is free: leave it and any payment header out")
+	}
 	return applied
 }
 

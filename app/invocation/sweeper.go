@@ -17,6 +17,7 @@ const (
 	beatEvery  = 2 * time.Second
 	sweepEvery = 2 * time.Second
 	pruneEvery = time.Minute
+	foldEvery  = 20 * time.Second
 	// beatTimeMax keeps one stuck beat from using up all of the others' patience.
 	beatTimeMax    = 4 * time.Second
 	choreTimeMax   = time.Minute
@@ -56,6 +57,7 @@ func (s *Sweeper) Run(ctx context.Context) {
 	chores.Go(func() { s.repeat(ctx, beatEvery, s.beat) })
 	chores.Go(func() { s.repeat(ctx, sweepEvery, s.sweep) })
 	chores.Go(func() { s.repeat(ctx, pruneEvery, s.prune) })
+	chores.Go(func() { s.repeat(ctx, foldEvery, s.fold) })
 	chores.Wait()
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), beatTimeMax)
@@ -67,7 +69,7 @@ func (s *Sweeper) Run(ctx context.Context) {
 
 // RunOnce does each of Run's chores now.
 func (s *Sweeper) RunOnce(ctx context.Context) error {
-	return errors.Join(s.beat(ctx), s.sweep(ctx), s.prune(ctx))
+	return errors.Join(s.beat(ctx), s.sweep(ctx), s.prune(ctx), s.fold(ctx))
 }
 
 func (s *Sweeper) repeat(ctx context.Context, every time.Duration, chore func(context.Context) error) {
@@ -148,6 +150,8 @@ func releaseIfDoomed(b *batch, call *store.Call, _ store.Stray) error {
 	}
 	return nil
 }
+
+func (s *Sweeper) fold(ctx context.Context) error { return store.FoldTallies(ctx, s.service.config.DB) }
 
 func (s *Sweeper) prune(ctx context.Context) (err error) {
 	for more := true; more && err == nil; {

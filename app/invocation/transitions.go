@@ -133,6 +133,7 @@ func (b *batch) close(call *store.Call, failure *refusal.Error) error {
 			call.Status = TimedOut
 		}
 	}
+	b.Tally(call)
 	b.Update(call)
 	b.finished = append(b.finished, call)
 	return nil

@@ -8,8 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
 	"path"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -38,6 +42,8 @@ type Store struct {
 	DB *database.DB
 	// Bucket is not called until a file is needed.
 	Bucket func() (*blob.Bucket, error)
+	// Folder is set if the bucket is one.
+	Folder string
 	// PublicURL is the gateway's.
 	PublicURL string
 }
@@ -143,8 +149,22 @@ func (s *Store) Prune(ctx context.Context) error {
 				return fmt.Errorf("remove an old file: %w", err)
 			}
 		}
+		s.removeDrafts(names)
 		if err := s.DB.ORM(ctx).Exec(`DELETE FROM media WHERE name IN ?`, names).Error; err != nil {
 			return fmt.Errorf("forget old files: %w", err)
+		}
+	}
+}
+
+// removeDrafts removes what a crash left of these files in a folder.
+func (s *Store) removeDrafts(names []string) {
+	if s.Folder == "" {
+		return
+	}
+	drafts, _ := fs.Glob(os.DirFS(s.Folder), "*.tmp") // The pattern is sound.
+	for _, draft := range drafts {
+		if slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(draft, name) }) {
+			_ = os.Remove(filepath.Join(s.Folder, draft)) // Another process may have.
 		}
 	}
 }

@@ -24,7 +24,7 @@ var (
 	//go:embed output.schema.json
 	outputSchema []byte
 
-	placeLink = regexp.MustCompile(`^(((www|maps)\.)?google(\.[a-z]{2,3}){1,2}/(maps|$)|maps\.app\.goo\.gl/|goo\.gl/maps/)`)
+	placeLink = regexp.MustCompile(`^((www|maps)\.)?google(\.[a-z]{2,3}){1,2}/maps/(place|search|reviews)`)
 )
 
 // Query is the capability's input. Language may be empty.

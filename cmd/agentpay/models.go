@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/agentpay/agentpay/internal/gateway/pricelist"
 )
@@ -30,7 +31,7 @@ func (c modelsImport) Run(ctx context.Context, globals *Globals) error {
 	if err != nil {
 		return fmt.Errorf("read the price list: %w", err)
 	}
-	list, err := pricelist.Read(text, pricelist.Filter{Provider: c.Provider, Only: c.Only})
+	list, err := pricelist.Read(text, pricelist.Filter{Provider: c.Provider, Only: c.Only, Today: time.Now().UTC().Format(time.DateOnly)})
 	for _, reason := range slices.Sorted(maps.Keys(list.Skipped)) {
 		ids := list.Skipped[reason]
 		fmt.Fprintf(os.Stderr, "Skipped %d with %s, such as %.200q.\n", len(ids), reason, strings.Join(ids[:min(len(ids), skippedShown)], ", "))

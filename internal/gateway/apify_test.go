@@ -186,7 +186,7 @@ func TestARunIsResumedAfterARestart(t *testing.T) {
 	apify.reset(fernCafe)
 	apify.change(func(state *apifyState) { state.status = "RUNNING" })
 	running := agent.Submit(findCafes)
-	awaitParked(w, 1)
+	awaitParked(w)
 	// A run keeps its slot between polls, since Apify counts it.
 	waiting := agent.Await(agent.Submit(findCafes), "waiting_for", "upstream_capacity")
 	agent.Post("/invocations/"+running.At("id")+"/cancel", "").Want(409)
@@ -245,4 +245,21 @@ func TestAPageThatNeedsJavaScriptGoesOnToApify(t *testing.T) {
 	}
 	apify.reset()
 	agent.Buy(Fetch(w.Upstream.URL)).Want(400, "error.code", "fetch_failed", "billing.status", "released")
+}
+
+func TestFailedRunsRestAProviderAndRefusedInputDoesNot(t *testing.T) {
+	t.Parallel()
+	apify := newApify(t)
+	w, _ := Start(t, "providers:\n"+apify.settings(""))
+	agent := w.Agent("1")
+	apify.change(func(state *apifyState) { state.startFails = new(apifyError(400, "invalid-input")) })
+	for range 5 {
+		agent.Buy(findCafes).Want(400, "error.code", "upstream_rejected")
+	}
+	agent.Get("/catalog/endpoints/maps.places.v1").Want(200, "status", "active")
+	apify.change(func(state *apifyState) { state.startFails, state.status = nil, "FAILED" })
+	for range 5 {
+		agent.Buy(findCafes).Want(503)
+	}
+	agent.Get("/catalog/endpoints/maps.places.v1").Want(200, "unavailable_reason", "provider_unavailable")
 }

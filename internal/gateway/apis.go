@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"regexp"
 	"slices"
@@ -21,14 +22,13 @@ import (
 const (
 	apiTimeoutSec = 60
 	apiCategory   = "api"
-	// keyBytesMin tells a key written into a query from a word such as "metric".
-	keyBytesMin = 16
 )
 
 var (
-	apiID         = regexp.MustCompile(`^[a-z][a-z0-9_.-]{0,63}$`)
-	apiMethods    = []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}
-	publicHeaders = []string{"Accept", "Accept-Language", "Content-Type", "User-Agent"}
+	apiID      = regexp.MustCompile(`^[a-z][a-z0-9_.-]{0,63}$`)
+	apiMethods = []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}
+	// bareVariable is one written as a shell would take it, which the settings do not expand.
+	bareVariable = regexp.MustCompile(`(^|[ =/])\$[A-Z][A-Z0-9_]{2,}($|[&/])`)
 )
 
 func (p *providers) addAPI(api config.API) error {
@@ -72,16 +72,18 @@ func (p *providers) endpointOf(api config.API, method string) (endpoint webapi.E
 	if endpoint.Template, err = webapi.ParseTemplate(method, api.URL.Value); err != nil {
 		return endpoint, api.URL.Errorf("%w", err)
 	}
-	secrets := slices.Concat(api.URL.Expanded, api.CheckURL.Expanded,
-		slices.DeleteFunc(endpoint.Template.Constants(), func(value string) bool { return len(value) < keyBytesMin }))
+	if bareVariable.MatchString(api.URL.Value) {
+		return endpoint, api.URL.Errorf("has a variable without braces: write it as ${NAME}")
+	}
+	secrets := slices.Concat(api.URL.Expanded, api.CheckURL.Expanded, endpoint.Template.Keys())
 	for _, header := range api.Headers {
 		name, value := http.CanonicalHeaderKey(header.Name.Value), header.Value.Value
-		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) || value == "" {
-			return endpoint, header.Name.Errorf("must be a header's name with a value on one line")
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) || value == "" || bareVariable.MatchString(value) {
+			return endpoint, header.Name.Errorf("must be a header's name with a value on one line, and any variable written as ${NAME}")
 		}
-		if endpoint.Header.Set(name, value); !slices.Contains(publicHeaders, name) {
-			// What follows a scheme such as Bearer is the secret.
-			secrets = append(append(secrets, value[strings.LastIndex(value, " ")+1:]), header.Value.Expanded...)
+		endpoint.Header.Set(name, value)
+		if secrets = append(secrets, header.Value.Expanded...); webapi.NamesSecret(name) {
+			secrets = append(secrets, value[strings.LastIndex(value, " ")+1:]) // What follows any scheme, such as Bearer.
 		}
 	}
 	endpoint.Secrets = slices.DeleteFunc(secrets, func(value string) bool { return strings.Contains(value, "://") })
@@ -100,6 +102,9 @@ func inputSchemaOf(api config.API, placeholders []string) ([]byte, error) {
 	if schema["type"] != "object" {
 		return nil, api.InputSchema.Errorf("must be of type object")
 	}
+	if properties == nil && api.InputSchema.Value != nil && schema["additionalProperties"] == false && len(schema) > 2 {
+		return nil, api.InputSchema.Errorf("must list its fields under properties")
+	}
 	if properties == nil {
 		properties = map[string]any{}
 	}
@@ -109,6 +114,11 @@ func inputSchemaOf(api config.API, placeholders []string) ([]byte, error) {
 		}
 		if !slices.Contains(required, any(name)) {
 			required = append(required, name)
+		}
+	}
+	for _, name := range required {
+		if properties[fmt.Sprint(name)] == nil && schema["additionalProperties"] == false {
+			return nil, api.InputSchema.Errorf("requires %q, which is not among its properties", name)
 		}
 	}
 	if schema["properties"] = properties; required != nil {

@@ -24,7 +24,7 @@ apis:
     price: 0.02
     method: post
     url: $UPSTREAM/notes?book={book}
-    headers: {Authorization: Bearer ` + ProviderKey + `}
+    headers: {Authorization: Bearer ` + ProviderKey + `, X-Version: "2022-06-28"}
     input_schema: {required: [text], properties: {text: {type: string}, tags: {type: array}}}
 `
 
@@ -90,6 +90,7 @@ func TestWhatEachAnswerOfAnOperatorsAPICosts(t *testing.T) {
 	}
 	for given, result := range map[answer]string{
 		{200, `{"error":null,"c":3}`}: `{"c":3,"error":null}`, {201, `[1]`}: `{"data":[1]}`, {200, "Rain\n"}: `{"text":"Rain"}`, {204, ""}: `{}`,
+		{200, `{"error":0.05,"at":"2022-06-28","key":"sk\u002Doperator%2dsecret"}`}: `{"at":"2022-06-28","error":0.05,"key":"[redacted]"}`,
 	} {
 		buy(given).Want(200, "result", result, "billing.charged_amount", "0.010000")
 	}
@@ -100,6 +101,6 @@ func TestWhatEachAnswerOfAnOperatorsAPICosts(t *testing.T) {
 	}
 	wantSaying(t, buy(answer{404, `{"message":"No such city for ` + ProviderKey + `"}`}).Want(400, "error.code", "upstream_rejected").At("error.message"), "HTTP 404: No such city")
 	buy(answer{200, strings.Repeat("x", 15<<20+1)}).Want(400, "error.code", "result_too_large")
-	agent.WantBalance("0.95", "0")
+	agent.WantBalance("0.94", "0")
 	elsewhere.WantRequests(0)
 }

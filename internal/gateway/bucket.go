@@ -18,10 +18,18 @@ import (
 
 const defaultRegion = "us-east-1"
 
+// mediaFolder is empty for a bucket.
+func mediaFolder(settings config.Media, dataDir string) string {
+	if settings.Bucket.IsSet() {
+		return ""
+	}
+	return cmp.Or(settings.Folder.Value, filepath.Join(dataDir, "media"))
+}
+
 // newBucket returns the way to the media store. Opening one holds nothing and contacts nothing.
 func newBucket(settings config.Media, dataDir string, policy egress.Policy) (func() (*blob.Bucket, error), error) {
 	if !settings.Bucket.IsSet() {
-		folder := cmp.Or(settings.Folder.Value, filepath.Join(dataDir, "media"))
+		folder := mediaFolder(settings, dataDir)
 		return func() (*blob.Bucket, error) {
 			// The system's temporary folder may be in memory, or on another disk.
 			return fileblob.OpenBucket(folder, &fileblob.Options{CreateDir: true, DirFileMode: 0o700, NoTempDir: true, Metadata: fileblob.MetadataDontWrite})

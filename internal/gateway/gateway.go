@@ -111,8 +111,8 @@ func (g *Gateway) openDatabase(ctx context.Context, embed func(context.Context, 
 }
 
 func (g *Gateway) openServices(ctx context.Context, signals invocation.Signals) (err error) {
-	g.Accounts = account.New(g.DB, g.plan.catalog.IDs())
-	g.Media = &media.Store{DB: g.DB, Bucket: g.plan.bucket}
+	g.Accounts = account.New(g.DB, g.plan.catalog.IDs)
+	g.Media = &media.Store{DB: g.DB, Bucket: g.plan.bucket, Folder: mediaFolder(g.options.Settings.Media, g.options.DataDir)}
 	g.Payments = payment.New(g.DB, g.plan.rail, g.log)
 	g.Deposits = deposit.New(deposit.Config{
 		DB: g.DB, Payments: g.Payments, OrderLife: time.Duration(g.options.Settings.X402.DepositOrderSec) * time.Second,

@@ -175,6 +175,7 @@ func TestMediaIsServedSafelyForThirtyDays(t *testing.T) {
 			w.Pass(30*24*time.Hour - time.Hour)
 			server.Sweep()
 			before := stored()
+			_ = os.WriteFile(filepath.Join(w.DataDir, "media", filepath.Base(address)+".1f.tmp"), nil, 0o600) // As a crash leaves one in a folder.
 			w.Pass(time.Hour)
 			status, _, _ := download(t, address)
 			if server.Sweep(); before != 2 || status != 404 || stored() != 0 {

@@ -52,10 +52,10 @@ func follow(w *World, server *Server, agent *Agent, job Reply, step time.Duratio
 	return agent.Get("/invocations/" + job.At("id"))
 }
 
-func awaitParked(w *World, count int) {
+func awaitParked(w *World) {
 	w.T.Helper()
-	Eventually(w.T, "the jobs wait for their next poll", func() bool {
-		return w.Count("invocations WHERE job <> '' AND attempt = '' AND finished_at IS NULL AND queued_at > agentpay_now()") == count
+	Eventually(w.T, "the job waits for its next poll", func() bool {
+		return w.Count("invocations WHERE job <> '' AND attempt = '' AND finished_at IS NULL AND queued_at > agentpay_now()") == 1
 	})
 }
 

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -23,9 +24,12 @@ const usualImageSize = "1024x1024"
 
 var (
 	multiplierMax = money.MustParse("1000")
-	anyValue      = regexp.MustCompile(`^\S{1,40}$`)
-	wholeSeconds  = regexp.MustCompile(`^[1-9][0-9]{0,2}$`)
-	dimensions    = regexp.MustCompile(`^[1-9][0-9]{1,4}x[1-9][0-9]{1,4}$`)
+	anyValue      = regexp.MustCompile(`^[\w:.-]{1,40}$`)
+	// strayBrace finds a placeholder that is misspelt, or that YAML took for a section because it had no quotes.
+	strayBrace   = regexp.MustCompile(`"[^"]*\{\w+\}|\{"\w+":null\}`)
+	placeholders = regexp.MustCompile(`\{(duration|seconds|size|aspect_ratio|resolution)\}`)
+	wholeSeconds = regexp.MustCompile(`^[1-9][0-9]{0,2}$`)
+	dimensions   = regexp.MustCompile(`^[1-9][0-9]{1,4}x[1-9][0-9]{1,4}$`)
 )
 
 // models are one provider's, by kind, at the prices that callers pay.
@@ -126,6 +130,9 @@ func (p pricing) videoPrice(model config.Model) (price video.Price, err error) {
 	if model.PerSecond.IsSet() == model.PerVideo.IsSet() || len(model.Durations) == 0 {
 		return price, model.Errorf("needs either per_second or per_video, and durations: the seconds that it can make, such as [5, 10]")
 	}
+	if fields := bytes.TrimPrefix(model.Input.Value, []byte("{")); strayBrace.Match(placeholders.ReplaceAll(fields, nil)) {
+		return price, model.Input.Errorf(`may use only "{duration}", "{seconds}", "{size}", "{aspect_ratio}" and "{resolution}", each in quotes`)
+	}
 	setting, target := model.PerSecond, &price.PerSecond
 	if model.PerVideo.IsSet() {
 		setting, target = model.PerVideo, &price.PerVideo
@@ -144,6 +151,8 @@ func choices(pairs config.Pairs, form *regexp.Regexp, example string) (read capa
 		switch {
 		case !form.MatchString(pair.Name.Value):
 			return nil, pair.Name.Errorf("must be %s", example)
+		case strings.EqualFold(pair.Name.Value, "auto"):
+			return nil, pair.Name.Errorf("cannot be priced beforehand: list the values that it would choose from")
 		case err != nil || !multiplier.IsPositive() || multiplierMax.Less(multiplier):
 			return nil, pair.Value.Errorf("must be what the price is multiplied by: above 0 and up to %s, such as 1.5", multiplierMax.Decimal())
 		}

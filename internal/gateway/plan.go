@@ -57,6 +57,9 @@ func newPlan(options Options) (p plan, err error) {
 	if p.providers, err = newProviders(settings, policy); err != nil {
 		return p, err
 	}
+	if host, _, _ := net.SplitHostPort(settings.Listen.Value); p.providers.makeMedia() && !settings.PublicURL.IsSet() && (host == "" || net.ParseIP(host).IsUnspecified()) {
+		return p, settings.Listen.Errorf("is every address, so the links to images and videos would name none: set public_url")
+	}
 	if p.bucket, err = newBucket(settings.Media, options.DataDir, policy); err != nil {
 		return p, err
 	}

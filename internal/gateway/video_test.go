@@ -105,7 +105,7 @@ func TestAVideoIsPolledAcrossARestartAndCopiedBeforeItSucceeds(t *testing.T) {
 	eachStudio(t, func(t *testing.T, w *World, first *Server, s *studio) {
 		agent := w.Agent("2")
 		job := agent.Submit(film(`,"duration":8,"size":"1080x1920"`)).Want(202, "billing.reserved_amount", "1.200000")
-		awaitParked(w, 1)
+		awaitParked(w)
 		ReplyOf(t, `{"sent":`+w.Upstream.Requests()[0]+`}`).Want(0, "sent", s.routes.sent)
 		first.Stop(t.Context())
 
@@ -113,7 +113,7 @@ func TestAVideoIsPolledAcrossARestartAndCopiedBeforeItSucceeds(t *testing.T) {
 		s.set(s.routes.file, answer{503, ""})
 		second := w.Serve(gateway.RoleAll)
 		Eventually(t, "the first copy fails", func() bool { return s.count(s.routes.file) > 0 })
-		awaitParked(w, 1)
+		awaitParked(w)
 		agent.Get("/invocations/"+job.At("id")).Want(200, "status", "running", "result", Absent)
 
 		s.set(s.routes.file, answer{200, mp4})
@@ -130,11 +130,14 @@ func TestAVideoThatFailsOrNeverEndsIsRefundedUnasked(t *testing.T) {
 	eachStudio(t, func(t *testing.T, w *World, first *Server, s *studio) {
 		agent := w.Agent("1")
 		job := agent.Submit(film(""))
-		awaitParked(w, 1)
+		awaitParked(w)
 		first.Stop(t.Context())
 		s.set(s.routes.poll, s.routes.failed)
 		server := w.Serve(gateway.RoleAll)
 		follow(w, server, agent, job, time.Second).Want(200, "error.code", "provider_unavailable", "billing.status", "released")
+
+		s.set(s.routes.poll, answer{200, strings.NewReplacer("no capacity", "content policy", "runner died", "flagged").Replace(s.routes.failed.body)})
+		follow(w, server, agent, agent.Submit(film("")), time.Second).Want(200, "error.code", "upstream_rejected", "error.retryable", "false")
 
 		s.set(s.routes.poll, s.routes.done)
 		s.set(s.routes.file, answer{200, "<html>Expired</html>"})

@@ -3,7 +3,10 @@ package ids
 
 import (
 	"encoding/hex"
+	"fmt"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/google/uuid"
 )
@@ -20,4 +23,18 @@ func New(prefix string) string {
 func Valid(prefix, id string) bool {
 	body, found := strings.CutPrefix(id, prefix+"_")
 	return found && len(body) == bodyLength && strings.Trim(body, "0123456789abcdef") == ""
+}
+
+// timeDigits of an id are its Unix time in milliseconds.
+const timeDigits = 12
+
+// At returns text that sorts just before every id made from a moment on.
+func At(prefix string, moment time.Time) string {
+	return fmt.Sprintf("%s_%0*x", prefix, timeDigits, max(moment.UnixMilli(), 0))
+}
+
+// Time returns when a valid id was made.
+func Time(id string) time.Time {
+	milliseconds, _ := strconv.ParseInt(id[len(id)-bodyLength:][:timeDigits], 16, 64) // A valid id is hex.
+	return time.UnixMilli(milliseconds)
 }

@@ -90,6 +90,8 @@ func (a Actor) start(ctx context.Context, wanted order, hold money.Money) error 
 			return &capabilities.Pending{Handle: started.ID}
 		case kind == "invalid-input" && len(input) > len(wanted.input):
 			input = wanted.input
+		case kind == "invalid-input":
+			return upstream.Rejected(err)
 		case kind == "max-total-charge-usd-below-minimum" && !floorKnown:
 			if chargeMax, err = a.chargeFloor(ctx); err != nil {
 				return capabilities.Unavailable(err)

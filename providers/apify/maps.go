@@ -19,12 +19,15 @@ const (
 )
 
 var mapLanguages = map[string]string{
-	"zh": "zh-CN", "zh-tw": "zh-TW", "zh-hk": "zh-TW", "zh-hant": "zh-TW", "pt": "pt-BR", "pt-pt": "pt-PT", "es-419": "es-419", "he": "iw",
+	"zh": "zh-CN", "zh-tw": "zh-TW", "zh-hk": "zh-TW", "pt": "pt-BR", "pt-pt": "pt-PT", "es-419": "es-419", "he": "iw",
 }
 
 func mapLanguage(tag string) string {
 	tag = strings.ToLower(tag)
 	base, _, _ := strings.Cut(tag, "-")
+	if strings.HasPrefix(tag, "zh-hant") {
+		tag = "zh-tw"
+	}
 	return cmp.Or(mapLanguages[tag], mapLanguages[base], base)
 }
 

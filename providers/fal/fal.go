@@ -4,7 +4,6 @@ package fal
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -91,7 +90,7 @@ func (c Client) Collect(ctx context.Context, handle string, save capabilities.Sa
 	case status == http.StatusUnprocessableEntity:
 		return false, nil, upstream.GenerateFailed(err)
 	case upstream.Present(polled.Error):
-		return false, nil, capabilities.Lost(fmt.Errorf("the job failed: %s", c.server().Redact(upstream.TextOf(polled.Error))))
+		return false, nil, c.server().JobFailed(upstream.TextOf(polled.Error))
 	case status == http.StatusBadRequest || status == http.StatusInternalServerError:
 		return false, nil, capabilities.Lost(err)
 	case err != nil:

@@ -183,11 +183,12 @@ func TestACrawlReachesNoForbiddenListener(t *testing.T) {
 	forbidden := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { reached.Add(1) }))
 	defer forbidden.Close()
 	allowed := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/" {
+		switch r.URL.Path {
+		case "/":
 			_, _ = io.WriteString(w, linking("home", forbidden.URL, "/away"))
-		} else if r.URL.Path == "/robots.txt" {
+		case "/robots.txt":
 			http.NotFound(w, r)
-		} else {
+		default:
 			http.Redirect(w, r, forbidden.URL, http.StatusFound)
 		}
 	}))

@@ -72,7 +72,7 @@ func (c Client) Collect(ctx context.Context, handle string, save capabilities.Sa
 	switch polled.Status {
 	case "completed":
 	case "failed", "cancelled", "expired":
-		return false, nil, capabilities.Lost(fmt.Errorf("the job %s: %s", polled.Status, c.server().Redact(upstream.TextOf(polled.Error))))
+		return false, nil, c.server().JobFailed(cmp.Or(upstream.TextOf(polled.Error), polled.Status))
 	default:
 		return false, nil, nil
 	}
@@ -91,8 +91,16 @@ func (Client) Cancel(context.Context, string) error { return nil }
 
 // Probe checks the key, which the lists of models do not need, and then the models against those lists.
 func (c Client) Probe(ctx context.Context, chat, images []string, videos []capabilities.PricedModel[video.Price]) error {
-	if _, err := c.server().Exchange(ctx, upstream.Request{Path: "key"}, &struct{}{}); err != nil {
+	var key struct {
+		Data struct {
+			Left upstream.Number `json:"limit_remaining"`
+		} `json:"data"`
+	}
+	if _, err := c.server().Exchange(ctx, upstream.Request{Path: "key"}, &key); err != nil {
 		return err
+	}
+	if left, limited := key.Data.Left.Decimal(); limited && !left.IsPositive() {
+		return errors.New("the key has spent its limit")
 	}
 	for path, ids := range map[string][]string{"models": chat, "images/models": images} {
 		if len(ids) == 0 {

@@ -15,10 +15,11 @@ import (
 	"github.com/agentpay/agentpay/internal/refusal"
 )
 
-const addressBytesMax = 8 << 10
+const addressBytesMax, jumbleBytesMin = 8 << 10, 16
 
 var (
-	placeholder = regexp.MustCompile(`\{([A-Za-z_][A-Za-z0-9_]*)\}`)
+	placeholder = regexp.MustCompile(`\{([A-Za-z_][\w-]*)\}`)
+	secretName  = regexp.MustCompile(`(?i)auth|key|token|secret|passw|signature|cookie|credential|app_?id`)
 	// templateParts splits an address into its origin, its path and its query.
 	templateParts = regexp.MustCompile(`^(https?://[^/?#{}\s]+)(/[^?#\s]*)?(?:\?([^#\s]*))?$`)
 	// climbs finds a step out of a folder, which some servers take even when its slashes are escaped.
@@ -36,7 +37,8 @@ type Template struct {
 // ParseTemplate checks an address. Its errors continue a sentence, and do not repeat the address, which may hold a key.
 func ParseTemplate(method, address string) (Template, error) {
 	parts := templateParts.FindStringSubmatch(address)
-	if _, err := url.Parse(placeholder.ReplaceAllString(address, "x")); parts == nil || err != nil {
+	sample := placeholder.ReplaceAllString(address, "x")
+	if _, err := url.Parse(sample); parts == nil || err != nil || strings.ContainsAny(sample, "{}") {
 		return Template{}, errors.New("must be a URL that begins with http:// or https://, with {name} only after its host, and no space or #")
 	}
 	fixed, err := url.ParseQuery(parts[3])
@@ -54,9 +56,27 @@ func (t Template) Fields() (names []string) {
 	return names
 }
 
-// Constants lists the values in the query that no input changes.
-func (t Template) Constants() []string {
-	return slices.DeleteFunc(slices.Concat(slices.Collect(maps.Values(t.fixed))...), placeholder.MatchString)
+// Keys lists the parts of the address that look like one: a password, a value with a telling name, or any long jumble.
+func (t Template) Keys() (keys []string) {
+	for name, values := range t.fixed {
+		for _, value := range values {
+			if !placeholder.MatchString(value) && (NamesSecret(name) || jumble(value)) {
+				keys = append(keys, value)
+			}
+		}
+	}
+	if origin, err := url.Parse(t.origin); err == nil && origin.User != nil {
+		password, _ := origin.User.Password()
+		keys = append(keys, cmp.Or(password, origin.User.Username()))
+	}
+	return append(keys, slices.DeleteFunc(strings.Split(t.path, "/"), func(step string) bool { return !jumble(step) })...)
+}
+
+// NamesSecret reports whether a header or a parameter is called as those that carry a key are.
+func NamesSecret(name string) bool { return secretName.MatchString(name) }
+
+func jumble(text string) bool {
+	return len(text) >= jumbleBytesMin && strings.ContainsAny(text, "0123456789")
 }
 
 func (t Template) fill(input []byte) (address string, body []byte, err error) {

@@ -54,7 +54,7 @@ func (e Endpoint) Call(ctx context.Context, input []byte) (json.RawMessage, erro
 	case err != nil:
 		return nil, capabilities.Lost(err)
 	case status/100 == 4 && !slices.Contains(operatorsStatuses, status):
-		return nil, capabilities.Rejected(status, secrets.Redact(upstream.Message(body)))
+		return nil, capabilities.Rejected(e.refusal(status, body).Error())
 	case status/100 != 2:
 		return nil, capabilities.Lost(e.refusal(status, body))
 	case status == http.StatusNoContent:
@@ -109,7 +109,7 @@ func resultOf(body []byte, secrets upstream.Secrets) (json.RawMessage, error) {
 	switch isJSON := jsontext.Value(body).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)); {
 	case len(body) == 0:
 		return nil, capabilities.Lost(errors.New("HTTP 200 with an empty body"))
-	case isJSON && upstream.Present(failure.Error) && string(failure.Error) != "0":
+	case isJSON && upstream.Present(failure.Error) && failure.Error.Kind() != '0': // A number is a margin or a count.
 		return nil, capabilities.Lost(fmt.Errorf("an error inside HTTP 200: %s", secrets.Redact(upstream.Message(body))))
 	case isJSON && body[0] == '{':
 		return body, nil

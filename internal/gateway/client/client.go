@@ -19,6 +19,8 @@ const (
 	callTimeMax   = 130 * time.Minute
 	replyBytesMax = 32 << 20
 	failuresMax   = 4
+	// outageFailuresMax lets a call that is known to exist outlast a restart of the gateway.
+	outageFailuresMax = 120
 	retryPause    = time.Second
 )
 
@@ -96,8 +98,8 @@ func (c Client) Invoke(ctx context.Context, idempotencyKey string, request Reque
 		case answered && refused.Code != "service_unavailable":
 			return call, err
 		}
-		if failures++; failures == failuresMax || !pause(ctx) {
-			return call, fmt.Errorf("%w; the call may exist, so try again with the idempotency key %s", err, idempotencyKey)
+		if failures++; failures == failuresMax && call.ID == "" || failures == outageFailuresMax || !pause(ctx) {
+			return call, fmt.Errorf("%w; the call may exist, so try again with --idempotency-key %s", err, idempotencyKey)
 		}
 	}
 }

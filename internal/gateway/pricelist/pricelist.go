@@ -58,6 +58,8 @@ type Filter struct {
 	Provider string
 	// Only are ids, in which * stands for any text.
 	Only []string
+	// Today, as 2026-01-31, leaves out the models that have been retired by then.
+	Today string
 }
 
 // List is what was read. Skipped maps each reason to the ids that it kept out.
@@ -84,6 +86,7 @@ func Read(text []byte, filter Filter) (list List, err error) {
 			list.add(entry.text("id"), filter, entry, fromOpenRouter)
 		}
 	}
+	vendors := map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(whole)) {
 		var entry fields
 		if json.Unmarshal(whole[name], &entry) != nil || name == "sample_spec" {
@@ -91,8 +94,15 @@ func Read(text []byte, filter Filter) (list List, err error) {
 		}
 		if provider := entry.text("litellm_provider"); provider != "" && (filter.Provider == "" || provider == filter.Provider) {
 			// The prefix is LiteLLM's own routing, and the provider would not know it.
-			list.add(strings.TrimPrefix(name, provider+"/"), filter, entry, fromLiteLLM)
+			before := len(list.Models)
+			if list.add(strings.TrimPrefix(name, provider+"/"), filter, entry, fromLiteLLM); len(list.Models) > before {
+				vendors[provider] = true
+			}
 		}
+	}
+	if len(vendors) > 1 {
+		return List{}, fmt.Errorf("it has the models of several providers, and a models_file is for one: give --provider one of %s",
+			strings.Join(slices.Sorted(maps.Keys(vendors)), ", "))
 	}
 	if len(list.Models) == 0 {
 		return list, errors.New("it has no usable model that matches: check that it is OpenRouter's list or LiteLLM's price file, and check --provider and --only")
@@ -108,9 +118,12 @@ func (l *List) add(id string, filter Filter, entry fields, convert func(fields) 
 		return
 	}
 	model, err := convert(entry)
+	retired := cmp.Or(entry.text("deprecation_date"), entry.text("expiration_date"))
 	switch model.ID = id; {
 	case !usableID.MatchString(id) || variantID.MatchString(id):
 		err = errors.New("an id that is not a model's own")
+	case retired != "" && retired <= filter.Today:
+		err = errors.New("a date of retirement that has passed")
 	case slices.ContainsFunc(l.Models, func(earlier Model) bool { return earlier.ID == id }):
 		err = errors.New("an id that is listed twice (pick one provider with --provider)")
 	}

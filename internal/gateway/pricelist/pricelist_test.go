@@ -17,6 +17,7 @@ const liteLLM = `{
 	"per-million": {"litellm_provider": "openai", "mode": "chat", "input_cost_per_token": 0.2, "output_cost_per_token": 0.8},
 	"painter": {"litellm_provider": "openai", "mode": "image_generation", "output_cost_per_image": 0.04},
 	"1024-x-1024/painter": {"litellm_provider": "openai", "mode": "image_generation", "output_cost_per_image": 0.08},
+	"retired": {"litellm_provider": "openai", "mode": "image_generation", "output_cost_per_image": 0.04, "deprecation_date": "2026-12-01"},
 	"embedder": {"litellm_provider": "openai", "mode": "embedding"}
 }`
 
@@ -36,10 +37,10 @@ func TestBothFormats(t *testing.T) {
 		want    string
 		skipped int
 	}{
-		{liteLLM, pricelist.Filter{Provider: "openai"}, `models:
+		{liteLLM, pricelist.Filter{Provider: "openai", Today: "2026-12-25"}, `models:
   - {id: "acme-1", kind: chat, input_per_mtok: "0.2", cached_per_mtok: "0.075", output_per_mtok: "0.8"}
   - {id: "painter", kind: image, per_image: "0.04"}
-`, 4},
+`, 5},
 		{liteLLM, pricelist.Filter{Only: []string{"l*"}}, `models:
   - {id: "long", kind: chat, input_per_mtok: "2", output_per_mtok: "4.000001"}
 `, 0},
@@ -56,7 +57,7 @@ func TestBothFormats(t *testing.T) {
 }
 
 func TestAListWithNothingUsableIsAnError(t *testing.T) {
-	for _, text := range []string{"", "[]", "{}", "null", "<html>", `{"data":[{"id":"a"}]}`} {
+	for _, text := range []string{"", "[]", "{}", "null", "<html>", liteLLM, `{"data":[{"id":"a"}]}`} {
 		if list, err := pricelist.Read([]byte(text), pricelist.Filter{}); err == nil {
 			t.Errorf("%q gave %+v", text, list)
 		}

@@ -1,9 +1,11 @@
 package upstream
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
-	"math/big"
+	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -16,8 +18,7 @@ func VideoInput(request video.Request, defaults, operators map[string]any) map[s
 	ratio, resolution := "", ""
 	var width, height int64
 	if _, err := fmt.Sscanf(request.Size, "%dx%d", &width, &height); err == nil && width > 0 && height > 0 {
-		shape := big.NewRat(width, height)
-		ratio, resolution = fmt.Sprintf("%s:%s", shape.Num(), shape.Denom()), fmt.Sprintf("%dp", min(width, height))
+		ratio, resolution = nearestRatio(width, height), fmt.Sprintf("%dp", min(width, height))
 	}
 	fill := strings.NewReplacer("{duration}", strconv.Itoa(request.Duration), "{size}", request.Size, "{aspect_ratio}", ratio, "{resolution}", resolution)
 	input := maps.Clone(defaults)
@@ -32,4 +33,14 @@ func VideoInput(request video.Request, defaults, operators map[string]any) map[s
 	maps.DeleteFunc(input, func(_ string, value any) bool { return value == nil || value == "" })
 	input["prompt"] = request.Prompt
 	return input
+}
+
+// nearestRatio names the usual shape that a size stands for: 854x480 is 16:9.
+func nearestRatio(width, height int64) string {
+	distance := func(shape [2]float64) float64 {
+		return math.Abs(math.Log(float64(width) / float64(height) * shape[1] / shape[0]))
+	}
+	nearest := slices.MinFunc([][2]float64{{16, 9}, {9, 16}, {1, 1}, {4, 3}, {3, 4}, {3, 2}, {2, 3}, {21, 9}},
+		func(a, b [2]float64) int { return cmp.Compare(distance(a), distance(b)) })
+	return fmt.Sprintf("%v:%v", nearest[0], nearest[1])
 }

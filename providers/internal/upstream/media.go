@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/internal/egress"
@@ -42,9 +43,29 @@ func CopyFailed(err error) error {
 
 // GenerateFailed is CreateFailed for a prompt, which the server may refuse for what it says.
 func GenerateFailed(err error) error {
-	refused, ok := errors.AsType[*StatusError](err)
-	if ok && (refused.Status == http.StatusBadRequest || refused.Status == http.StatusUnprocessableEntity) && !refused.OutOfCredit() {
-		return capabilities.Rejected(refused.Status, refused.message)
+	switch refused, ok := errors.AsType[*StatusError](err); {
+	case !ok || refused.OutOfCredit():
+	case refused.Status == http.StatusBadRequest || refused.Status == http.StatusUnprocessableEntity,
+		refused.Status == http.StatusForbidden && moderated.MatchString(refused.message):
+		return Rejected(err)
 	}
 	return CreateFailed(err)
 }
+
+// Rejected shows a refusal to the caller, as one of its input.
+func Rejected(err error) error {
+	if refused, ok := errors.AsType[*StatusError](err); ok {
+		return capabilities.Rejected(refused.Error())
+	}
+	return capabilities.Lost(err)
+}
+
+// JobFailed is the caller's to mend if the words speak of the prompt's content, and otherwise the operator's trouble.
+func (s Server) JobFailed(words string) error {
+	if words = s.Redact(words); moderated.MatchString(words) {
+		return capabilities.Rejected(words)
+	}
+	return capabilities.Lost(fmt.Errorf("the job failed: %s", words))
+}
+
+var moderated = regexp.MustCompile(`(?i)content.policy|moderat|flagged|safety|nsfw`)

@@ -3,8 +3,10 @@ package upstream
 import (
 	"bytes"
 	"fmt"
-	"net/url"
+	"regexp"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/agentpay/agentpay/internal/strictjson"
 )
@@ -24,7 +26,7 @@ func (s Server) secrets() Secrets { return Secrets{s.APIKey} }
 // Redact shortens an upstream's words and removes the key from them.
 func (s Server) Redact(message string) string { return s.secrets().Redact(message) }
 
-// Scrub removes the secrets from a body, as they are and as JSON or a URL would spell them.
+// Scrub removes the secrets from a body, however JSON or a URL spells them.
 func (s Secrets) Scrub(body []byte) []byte { return s.remove(body, scrubbedBytesMin) }
 
 // Redact shortens an upstream's words and removes the secrets from them.
@@ -34,14 +36,35 @@ func (s Secrets) Redact(message string) string {
 
 func (s Secrets) remove(text []byte, bytesMin int) []byte {
 	for _, secret := range s {
-		if len(secret) < bytesMin {
-			continue
-		}
-		for _, spelling := range []string{secret, strings.ReplaceAll(secret, "/", `\/`), url.QueryEscape(secret), url.PathEscape(secret)} {
-			if bytes.Contains(text, []byte(spelling)) {
-				text = bytes.ReplaceAll(text, []byte(spelling), []byte(redacted))
-			}
+		// No encoder escapes letters and digits, so most bodies are passed without a pattern.
+		if len(secret) >= bytesMin && bytes.Contains(text, []byte(longestPlainRun(secret))) {
+			text = spellings(secret).ReplaceAll(text, []byte(redacted))
 		}
 	}
 	return text
+}
+
+func plain(character rune) bool {
+	return character < utf8.RuneSelf && (unicode.IsLetter(character) || unicode.IsDigit(character))
+}
+
+func longestPlainRun(secret string) (longest string) {
+	for run := range strings.FieldsFuncSeq(secret, func(character rune) bool { return !plain(character) }) {
+		if len(run) > len(longest) {
+			longest = run
+		}
+	}
+	return longest
+}
+
+func spellings(secret string) *regexp.Regexp {
+	var pattern strings.Builder
+	for _, character := range secret {
+		if plain(character) {
+			pattern.WriteRune(character)
+		} else {
+			fmt.Fprintf(&pattern, `(?:\\?%s|(?i:\\u%04x|%%%02x))`, regexp.QuoteMeta(string(character)), character, character)
+		}
+	}
+	return regexp.MustCompile(pattern.String())
 }

@@ -48,6 +48,7 @@ type Batch struct {
 	spend    map[spendID]*Spend
 	slots    map[string]*Slots
 	inFlight map[inFlightID]int
+	tallies  map[tallyGroup]*tally
 
 	inserted []*Call
 	updated  map[string]*Call
@@ -60,7 +61,7 @@ func Load(ctx context.Context, tx *database.Tx, lock func(*database.Tx, ...strin
 	b := &Batch{
 		calls: map[string]*Call{}, requests: map[Request]*Call{}, keys: map[string]*account.Key{},
 		usage: map[string]*Usage{}, spend: map[spendID]*Spend{}, slots: map[string]*Slots{}, updated: map[string]*Call{},
-		inFlight: map[inFlightID]int{},
+		inFlight: map[inFlightID]int{}, tallies: map[tallyGroup]*tally{},
 	}
 	accounts := set{}
 	for _, need := range needs {
@@ -178,6 +179,7 @@ func (b *Batch) Write(tx *database.Tx) {
 	insertPayloads.Queue(tx, b.payloads)
 	insertCalls.Queue(tx, b.inserted)
 	updateCalls.Queue(tx, slices.Collect(maps.Values(b.updated)))
+	insertTallies.Queue(tx, slices.Collect(maps.Values(b.tallies)))
 	updateUsage.Queue(tx, changed(b.usage))
 	upsertSpend.Queue(tx, changed(b.spend))
 	updateSlots.Queue(tx, changed(b.slots))

@@ -22,7 +22,7 @@ func Find(ctx context.Context, db *database.DB, id string) (*Call, error) {
 // ListByKey returns a page of a key's calls, newest first, and how many there are in all.
 func ListByKey(ctx context.Context, db *database.DB, keyID string, offset, limit int) (calls []*Call, total int64, err error) {
 	err = db.ORM(ctx).Model(&Call{}).Where("key_id = ?", keyID).Count(&total).
-		Order("id DESC").Offset(offset).Limit(limit).Find(&calls).Error
+		Order("created_at DESC, id DESC").Offset(offset).Limit(limit).Find(&calls).Error
 	if err != nil {
 		return nil, 0, fmt.Errorf("list the invocations of %s: %w", keyID, err)
 	}

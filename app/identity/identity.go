@@ -1,0 +1,75 @@
+// Package identity says who a person is and which accounts they belong to: passwords, second factors, sessions,
+// management tokens and one-time links. Every secret here is stored as a hash, or sealed in the keyring.
+package identity
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strings"
+
+	"gorm.io/gorm"
+
+	"github.com/agentpay/agentpay/app/account"
+	"github.com/agentpay/agentpay/internal/database"
+	"github.com/agentpay/agentpay/internal/keyring"
+)
+
+const (
+	listedMax = 1000
+	// hashingMax keeps a flood of sign-ins from taking every core from the calls.
+	hashingMax = 1
+)
+
+// Service is safe for concurrent use.
+type Service struct {
+	db      *database.DB
+	keyring keyring.Keyring
+	hashing chan struct{}
+}
+
+// New returns a Service.
+func New(db *database.DB, secrets keyring.Keyring) *Service {
+	return &Service{db, secrets, make(chan struct{}, hashingMax)}
+}
+
+// Prune forgets the sessions, links and attempts that have run out.
+func (s *Service) Prune(ctx context.Context) error {
+	orm := s.db.ORM(ctx)
+	return errors.Join(
+		orm.Exec(`DELETE FROM sessions WHERE expires_at <= (SELECT agentpay_now())`).Error,
+		orm.Exec(`DELETE FROM links WHERE expires_at <= (SELECT agentpay_now())`).Error,
+		orm.Exec(`DELETE FROM attempts WHERE ends_at <= (SELECT agentpay_now())`).Error)
+}
+
+func (s *Service) transact(ctx context.Context, work func(orm *gorm.DB) error) error {
+	return s.db.Transact(ctx, func(ctx context.Context, tx *database.Tx) error { return work(tx.ORM(ctx)) })
+}
+
+// newSecret has 130 random bits, so a fast hash with no salt is safe to store.
+func newSecret(prefix string) string { return prefix + strings.ToLower(rand.Text()) }
+
+func hashOf(secret string) string {
+	hash := sha256.Sum256([]byte(secret))
+	return hex.EncodeToString(hash[:])
+}
+
+// userByEmail returns nil if there is none.
+func userByEmail(orm *gorm.DB, typed string) (*account.User, error) {
+	email, _ := account.CleanEmail(typed) // Nobody has an address that is not one.
+	return first[account.User](orm.Where("email = ?", email))
+}
+
+func first[Row any](query *gorm.DB) (*Row, error) {
+	var found []Row
+	if err := query.Limit(1).Find(&found).Error; err != nil {
+		return nil, fmt.Errorf("look up a %T: %w", found, err)
+	}
+	if len(found) == 0 {
+		return nil, nil
+	}
+	return &found[0], nil
+}

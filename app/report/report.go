@@ -1,0 +1,105 @@
+// Package report reads the books for people. It changes nothing, and no page's query grows with the number of calls:
+// figures come from the daily sums, and lists walk an index.
+package report
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/agentpay/agentpay/internal/database"
+	"github.com/agentpay/agentpay/ledger/money"
+)
+
+// Reports is safe for concurrent use.
+type Reports struct{ DB *database.DB }
+
+// Figures sum finished calls. Spent is net of refunds, and Costed counts the calls whose Cost is known.
+type Figures struct {
+	Name   string      `json:"name"`
+	Label  string      `json:"label,omitzero"`
+	Calls  int64       `json:"calls"`
+	Failed int64       `json:"failed"`
+	Spent  money.Money `json:"spent"`
+	// These are the operator's, and zero in an account's report.
+	Costed int64       `json:"costed,omitzero"`
+	Cost   money.Money `json:"cost,omitzero"`
+	Loss   money.Money `json:"loss,omitzero"`
+}
+
+// Margin is what was earned, less the costs that are known.
+func (f Figures) Margin() money.Money { return f.Spent.Sub(f.Cost) }
+
+// Usage is some days' calls, by the UTC day of their hold. ByDay has every day, and the others are dearest first.
+type Usage struct {
+	From         string    `json:"from"`
+	To           string    `json:"to"`
+	Total        Figures   `json:"total"`
+	ByDay        []Figures `json:"by_day"`
+	ByCapability []Figures `json:"by_capability"`
+	// ByKey is for an account, and ByProvider for all of them.
+	ByKey      []Figures `json:"by_key,omitzero"`
+	ByProvider []Figures `json:"by_provider,omitzero"`
+}
+
+// Today is the gateway's UTC day.
+func (r Reports) Today(ctx context.Context) (time.Time, error) {
+	now, err := r.DB.Now(ctx)
+	return now.Truncate(24 * time.Hour), err
+}
+
+// Usage sums an account's calls, or with no id everyone's, from one day to another inclusive.
+func (r Reports) Usage(ctx context.Context, accountID string, from, to time.Time) (usage Usage, err error) {
+	usage.From, usage.To = from.Format(time.DateOnly), to.Format(time.DateOnly)
+	var rows []struct {
+		Figures
+		Side string
+	}
+	err = r.DB.ORM(ctx).Raw(`
+		SELECT summed.*, coalesce(agent_keys.name, '') AS label FROM (
+			SELECT CASE grouping(day, endpoint, key_id, provider) WHEN 7 THEN 'day' WHEN 11 THEN 'capability' WHEN 13 THEN 'key' WHEN 14 THEN 'provider' END AS side,
+				coalesce(day, endpoint, key_id, provider, '') AS name, sum(calls) AS calls, sum(failed) AS failed, sum(costed) AS costed,
+				sum(charged - refunded) AS spent, sum(cost) AS cost, sum(loss) AS loss
+			FROM usage WHERE account_id = ? AND day BETWEEN ? AND ? GROUP BY GROUPING SETS (day, endpoint, key_id, provider, ()) HAVING count(*) > 0
+		) summed LEFT JOIN agent_keys ON side = 'key' AND agent_keys.id = summed.name ORDER BY spent DESC, calls DESC, summed.name`,
+		accountID, usage.From, usage.To).Scan(&rows).Error
+	if err != nil {
+		return usage, fmt.Errorf("sum the calls: %w", err)
+	}
+	days := map[string]Figures{}
+	for _, row := range rows {
+		if accountID != "" {
+			row.Costed, row.Cost, row.Loss = 0, money.Zero, money.Zero
+		}
+		switch {
+		case row.Side == "":
+			usage.Total = row.Figures
+		case row.Side == "day":
+			days[row.Name] = row.Figures
+		case row.Side == "capability":
+			usage.ByCapability = append(usage.ByCapability, row.Figures)
+		case row.Side == "key" && accountID != "":
+			usage.ByKey = append(usage.ByKey, row.Figures)
+		case row.Side == "provider" && accountID == "":
+			usage.ByProvider = append(usage.ByProvider, row.Figures)
+		}
+	}
+	for day := from; !day.After(to); day = day.AddDate(0, 0, 1) {
+		figures := days[day.Format(time.DateOnly)]
+		figures.Name = day.Format(time.DateOnly)
+		usage.ByDay = append(usage.ByDay, figures)
+	}
+	return usage, nil
+}
+
+// SpentToday maps each of an account's keys to what counts against its daily limit now.
+func (r Reports) SpentToday(ctx context.Context, accountID string) (map[string]money.Money, error) {
+	var rows []Figures
+	err := r.DB.ORM(ctx).Raw(`SELECT id AS name, amount AS spent FROM agent_keys JOIN key_spend ON key_id = id
+		WHERE account_id = ? AND period = (SELECT to_char(agentpay_now() AT TIME ZONE 'UTC', 'YYYY-MM-DD'))`, accountID).Scan(&rows).Error
+	spent := map[string]money.Money{}
+	for _, row := range rows {
+		spent[row.Name] = row.Spent
+	}
+	return spent, err
+}

@@ -1,0 +1,134 @@
+// Package keyring keeps secrets in the database, sealed under a key that the database never sees.
+package keyring
+
+import (
+	"context"
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/hkdf"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/agentpay/agentpay/internal/database"
+)
+
+// FileName is the generated key's file in the data folder.
+const FileName = "secret_key"
+
+const aesKeyBytes = 32
+
+// ErrWrongKey is the error of a secret that was sealed under another key.
+var ErrWrongKey = errors.New("secret_key is not the one that sealed this secret: restore that key, or see docs/dashboard.md for the way on. No money is affected")
+
+// Keyring is safe for concurrent use.
+type Keyring struct {
+	DB *database.DB
+	// Key is the setting. If it is empty, a key is kept in Dir, and made there when the first secret is.
+	Key, Dir string
+}
+
+type entry struct {
+	Name   string `gorm:"primaryKey"`
+	Sealed []byte
+}
+
+// Put stores a secret, replacing any of that name.
+func (k Keyring) Put(ctx context.Context, name string, secret []byte) error {
+	if err := k.generate(); err != nil {
+		return fmt.Errorf("make the secret key (or set secret_key): %w", err)
+	}
+	sealer, err := k.sealer()
+	if err != nil {
+		return err
+	}
+	return k.DB.ORM(ctx).Table("keyring").Save(&entry{name, sealer.Seal(nil, nil, secret, []byte(name))}).Error
+}
+
+// Get returns a secret, or nil if there is none.
+func (k Keyring) Get(ctx context.Context, name string) ([]byte, error) {
+	var found []entry
+	if err := k.DB.ORM(ctx).Table("keyring").Where("name = ?", name).Find(&found).Error; err != nil || len(found) == 0 {
+		return nil, err
+	}
+	return k.open(found[0])
+}
+
+// Delete removes a secret, and needs no key.
+func (k Keyring) Delete(ctx context.Context, name string) error {
+	return k.DB.ORM(ctx).Exec(`DELETE FROM keyring WHERE name = ?`, name).Error
+}
+
+// Check opens a sample of the secrets.
+func (k Keyring) Check(ctx context.Context) error {
+	const sampleMax = 1000
+	var sample []entry
+	err := k.DB.ORM(ctx).Table("keyring").Limit(sampleMax).Find(&sample).Error
+	for _, each := range sample {
+		if _, err := k.open(each); err != nil {
+			return fmt.Errorf("%s: %w", each.Name, err)
+		}
+	}
+	return err
+}
+
+func (k Keyring) open(stored entry) ([]byte, error) {
+	sealer, err := k.sealer()
+	if err != nil {
+		return nil, err
+	}
+	// The name is sealed in too, so one secret cannot be passed off as another.
+	secret, err := sealer.Open(nil, nil, stored.Sealed, []byte(stored.Name))
+	if err != nil {
+		return nil, ErrWrongKey
+	}
+	return secret, nil
+}
+
+func (k Keyring) sealer() (cipher.AEAD, error) {
+	if k.Key == "" {
+		text, err := os.ReadFile(filepath.Join(k.Dir, FileName))
+		if err != nil {
+			return nil, fmt.Errorf("%w (%w)", ErrWrongKey, err)
+		}
+		k.Key = strings.TrimSpace(string(text))
+	}
+	derived, err := hkdf.Key(sha256.New, []byte(k.Key), nil, "agentpay keyring", aesKeyBytes)
+	if err != nil {
+		return nil, err
+	}
+	block, err := aes.NewCipher(derived)
+	if err != nil {
+		return nil, err
+	}
+	return cipher.NewGCMWithRandomNonce(block)
+}
+
+// generate links a finished file into place, so that of two processes one wins and neither reads half a key.
+func (k Keyring) generate() error {
+	path := filepath.Join(k.Dir, FileName)
+	if _, err := os.Stat(path); k.Key != "" || err == nil {
+		return nil
+	}
+	if err := os.MkdirAll(k.Dir, 0o700); err != nil {
+		return err
+	}
+	draft, err := os.CreateTemp(k.Dir, FileName+"-*")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(draft.Name()) }()
+	_, err = fmt.Fprintln(draft, rand.Text()+rand.Text())
+	if err = errors.Join(err, draft.Sync(), draft.Close()); err == nil {
+		err = os.Link(draft.Name(), path)
+	}
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	return err
+}
