@@ -164,7 +164,10 @@ func (s *Service) editKey(ctx context.Context, id string, edit Key, columns ...s
 		if key.Status == KeyRevoked && edit.Status != KeyRevoked {
 			return refusal.New(refusal.KeyInvalid, "key %s is revoked, which is final: create a new key", id)
 		}
-		return tx.ORM(ctx).Model(&key).Select(columns).Updates(edit).Error
+		if err = tx.ORM(ctx).Model(&key).Select(columns).Updates(edit).Error; err == nil {
+			key, err = keyByID(tx.ORM(ctx), id) // GORM leaves a cleared limit in the struct.
+		}
+		return err
 	})
 	return key, err
 }

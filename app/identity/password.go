@@ -20,7 +20,7 @@ const (
 	triesFromOnePlace, triesInAll = 5, 50
 	hashingWaitMax                = 20 * time.Second
 	// nobodysHash makes an unknown address cost as much time as a known one. Its password was thrown away.
-	nobodysHash = "$2a$12$C1SbJ0Yb1y0gKqz8dQy0Ue0m6m1o7mWq0n8yJm3x5qk2QeJw9r6a2"
+	nobodysHash = "$2a$12$voyveZokbI6W2hF6DrYCQufAbHEDDcD1YN/YGCw.tN7VJGgoSRshy"
 )
 
 type bucket struct {

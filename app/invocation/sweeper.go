@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/agentpay/agentpay/app/invocation/internal/store"
+	"github.com/agentpay/agentpay/internal/chores"
 	"github.com/agentpay/agentpay/internal/ids"
 )
 
@@ -20,7 +21,6 @@ const (
 	foldEvery  = 20 * time.Second
 	// beatTimeMax keeps one stuck beat from using up all of the others' patience.
 	beatTimeMax    = 4 * time.Second
-	choreTimeMax   = time.Minute
 	stepsAtOnceMax = 128
 	// steadyAfter is one beat, less room for the ticker's jitter.
 	steadyAfter = beatEvery * 3 / 4
@@ -53,12 +53,13 @@ func (s *Service) NewSweeper(ctx context.Context, worker *Worker) (*Sweeper, err
 
 // Run beats, sweeps and prunes until ctx ends, then retires the heartbeat.
 func (s *Sweeper) Run(ctx context.Context) {
-	var chores sync.WaitGroup
-	chores.Go(func() { s.repeat(ctx, beatEvery, s.beat) })
-	chores.Go(func() { s.repeat(ctx, sweepEvery, s.sweep) })
-	chores.Go(func() { s.repeat(ctx, pruneEvery, s.prune) })
-	chores.Go(func() { s.repeat(ctx, foldEvery, s.fold) })
-	chores.Wait()
+	var running sync.WaitGroup
+	log := s.service.config.Log
+	running.Go(func() { chores.Repeat(ctx, log, beatEvery, s.beat) })
+	running.Go(func() { chores.Repeat(ctx, log, sweepEvery, s.sweep) })
+	running.Go(func() { chores.Repeat(ctx, log, pruneEvery, s.prune) })
+	running.Go(func() { chores.Repeat(ctx, log, foldEvery, s.fold) })
+	running.Wait()
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), beatTimeMax)
 	defer cancel()
@@ -70,21 +71,6 @@ func (s *Sweeper) Run(ctx context.Context) {
 // RunOnce does each of Run's chores now.
 func (s *Sweeper) RunOnce(ctx context.Context) error {
 	return errors.Join(s.beat(ctx), s.sweep(ctx), s.prune(ctx), s.fold(ctx))
-}
-
-func (s *Sweeper) repeat(ctx context.Context, every time.Duration, chore func(context.Context) error) {
-	for ticks := time.Tick(every); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-		}
-		bounded, cancel := context.WithTimeout(ctx, choreTimeMax)
-		if err := chore(bounded); err != nil && ctx.Err() == nil {
-			s.service.config.Log.Warn("a chore failed; it will run again", "error", err)
-		}
-		cancel()
-	}
 }
 
 func (s *Sweeper) beat(ctx context.Context) error {

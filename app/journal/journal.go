@@ -21,11 +21,12 @@ const (
 
 // Change is a line of the log. One that is not Done was begun, and may or may not have been carried out.
 type Change struct {
-	ID        string `json:"id"`
-	Actor     string `json:"actor"`
-	AccountID string `json:"account_id,omitzero"`
-	Summary   string `json:"summary"`
-	Done      bool   `json:"done"`
+	ID          string `json:"id"`
+	Actor       string `json:"actor"`
+	AccountID   string `json:"account_id,omitzero"`
+	AccountName string `json:"account_name,omitzero" gorm:"->"`
+	Summary     string `json:"summary"`
+	Done        bool   `json:"done"`
 	// Location is the page of what changed.
 	Location  string    `json:"-"`
 	CreatedAt time.Time `json:"created_at" gorm:"->"`
@@ -86,6 +87,12 @@ func (j Journal) begin(ctx context.Context, change Change) (earlier *Change, err
 	return nil, ctx.Err()
 }
 
+// Note logs a change that has been made.
+func (j Journal) Note(ctx context.Context, change Change) error {
+	change.ID, change.Done = ids.New("chg"), true
+	return j.DB.ORM(ctx).Create(&change).Error
+}
+
 // Get returns one of an actor's changes, or an empty one.
 func (j Journal) Get(ctx context.Context, actor, id string) (change Change, err error) {
 	if ids.Valid("chg", id) {
@@ -96,7 +103,7 @@ func (j Journal) Get(ctx context.Context, actor, id string) (change Change, err 
 
 // List returns changes older than one, if given, newest first. With no account it lists all.
 func (j Journal) List(ctx context.Context, accountID, before string, limit int) (changes []Change, err error) {
-	query := j.DB.ORM(ctx).Where(&Change{AccountID: accountID})
+	query := j.DB.ORM(ctx).Select("*, (SELECT name FROM accounts WHERE id = account_id) AS account_name").Where(&Change{AccountID: accountID})
 	if ids.Valid("chg", before) {
 		query = query.Where("id < ?", before)
 	}

@@ -30,7 +30,10 @@ const (
 var endOfTime = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // Statuses are what a list of calls can be narrowed to.
-var Statuses = []string{"succeeded", "failed", "timed_out", "authorized", "running", "unknown", "manual_review", "released"}
+var Statuses = []string{"succeeded", "failed", "timed_out", "open", "authorized", "running", "unknown", "manual_review", "released"}
+
+// billings are the Statuses that speak of a call's money.
+var billings = map[string]string{"open": "authorized", "released": "released"}
 
 // Call is a line in a list of calls.
 type Call struct {
@@ -54,7 +57,8 @@ type Call struct {
 	AccountName    string      `json:"account_name"`
 }
 
-// Filter picks calls. With no AccountID it picks among all accounts'. Status "released" is any call that ended uncharged.
+// Filter picks calls. With no AccountID it picks among all accounts'. Status "open" is any call that
+// still holds money, and "released" any that ended uncharged.
 type Filter struct {
 	AccountID, KeyID, Endpoint, Provider, Status string
 	// Since is inclusive and Until is not. Either may be zero.
@@ -64,7 +68,7 @@ type Filter struct {
 func (f Filter) matches(call Call) bool {
 	same := func(wanted, got string) bool { return wanted == "" || wanted == got }
 	return same(f.AccountID, call.AccountID) && same(f.KeyID, call.KeyID) && same(f.Endpoint, call.Endpoint) && same(f.Provider, call.Provider) &&
-		(same(f.Status, call.Status) || f.Status == call.Billing && f.Status == "released") &&
+		(same(f.Status, call.Status) || billings[f.Status] == call.Billing) &&
 		!call.CreatedAt.Before(f.Since) && (f.Until.IsZero() || call.CreatedAt.Before(f.Until))
 }
 
@@ -116,7 +120,7 @@ func readCalls(orm *gorm.DB, f Filter, after Call, limit int) (calls []Call, err
 	}
 	var query string
 	switch {
-	case slices.Contains([]string{"authorized", "running", "unknown"}, f.Status):
+	case slices.Contains([]string{"open", "authorized", "running", "unknown"}, f.Status):
 		query = walk(`finished_at IS NULL AND @account IN ('', account_id)`)
 	case f.AccountID == "":
 		// Ids are in order of time too, by this machine's clock.

@@ -96,6 +96,8 @@ type Line struct {
 	Type           ledger.Type  `json:"type"`
 	Reference      string       `json:"reference"`
 	Amount         money.Money  `json:"amount"`
+	AccountID      string       `json:"account_id"`
+	AccountName    string       `json:"-"`
 	WalletID       string       `json:"wallet_id,omitzero"`
 	WalletName     string       `json:"-"`
 	Line           int64        `json:"line,omitzero"`
@@ -110,7 +112,7 @@ type Line struct {
 
 // lines takes an operator's reference without the prefix that keeps it apart from other accounts'.
 func lines(orm *gorm.DB) *gorm.DB {
-	return orm.Table("postings").Select(`id, type, regexp_replace(reference, '^(acc_[0-9a-f]{32}|refund):', '') AS reference, amount, wallet_id, line,
+	return orm.Table("postings").Select(`id, type, regexp_replace(reference, '^(acc_[0-9a-f]{32}|refund):', '') AS reference, amount, account_id, wallet_id, line,
 		available_after, held_after, created_at, (SELECT name FROM wallets WHERE wallets.id = wallet_id) AS wallet_name,
 		debit <> 'held' AND credit <> 'held' AND EXISTS (SELECT FROM paid_adjustments WHERE paid_adjustments.reference = postings.reference) AS paid,
 		CASE 'main' WHEN credit THEN amount WHEN debit THEN -amount ELSE 0 END AS main,
@@ -128,6 +130,16 @@ func (r Reports) WalletLines(ctx context.Context, walletID string, before int64)
 func (r Reports) FundingLines(ctx context.Context, accountID string, before int64) (page []Line, err error) {
 	err = lines(r.DB.ORM(ctx)).Where("account_id = ? AND id < ? AND "+apartFromCalls, accountID, cmp.Or(before, math.MaxInt64)).
 		Order("id DESC").Limit(PageSize).Scan(&page).Error
+	return page, err
+}
+
+// ReceivedLines is FundingLines for all accounts, less the money that only moved inside one.
+func (r Reports) ReceivedLines(ctx context.Context, before int64) (page []Line, err error) {
+	orm := r.DB.ORM(ctx)
+	// Adding 0 keeps the planner from walking every posting in order of id.
+	received := lines(orm).Where("id + 0 < ? AND type IN ? AND "+apartFromCalls, cmp.Or(before, math.MaxInt64),
+		[]ledger.Type{ledger.AccountCredit, ledger.AccountDebit, ledger.DepositCredit}).Order("id + 0 DESC").Limit(PageSize)
+	err = orm.Raw(`SELECT found.*, (SELECT name FROM accounts WHERE id = account_id) AS account_name FROM (?) found`, received).Scan(&page).Error
 	return page, err
 }
 

@@ -153,6 +153,15 @@ func (i Inbox) Act(ctx context.Context, id string, action Action) (*Item, error)
 	return &found[0], nil
 }
 
+// Summary says what came of Act.
+func Summary(id string, action Action, left *Item) string {
+	did := map[Action]string{Check: "Checked the chain for", Settle: "Settled", Release: "Released"}[action]
+	if left != nil {
+		return fmt.Sprintf("%s %s, which is still %s.", did, id, left.Status)
+	}
+	return fmt.Sprintf("%s %s, which has left the inbox.", did, id)
+}
+
 func notInInbox() error {
 	return refusal.New(refusal.NotFound, "there is no such call or deposit in review: it may have ended by itself")
 }

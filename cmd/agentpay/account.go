@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/agentpay/agentpay/app/account"
+	"github.com/agentpay/agentpay/dashboard"
 	"github.com/agentpay/agentpay/internal/gateway"
 	"github.com/agentpay/agentpay/ledger/money"
 )
@@ -19,6 +20,7 @@ type accountCommands struct {
 	Create accountCreate `cmd:"" help:"Create an account and its owner."`
 	Credit accountCredit `cmd:"" help:"Add to an account's main balance."`
 	Debit  accountDebit  `cmd:"" help:"Take from an account's main balance."`
+	Reset  accountReset  `cmd:"" help:"Clear a user's second factor, sessions and tokens, and print a one-time link that signs them in."`
 	Show   accountShow   `cmd:"" help:"Show an account's balance, wallets and keys."`
 }
 
@@ -52,6 +54,7 @@ type adjustment struct {
 	Email     string      `arg:"" help:"The account's e-mail address."`
 	Amount    money.Money `arg:"" help:"Dollars, such as 10 or 0.25."`
 	Reference string      `placeholder:"R" help:"Your own name for this change, such as an invoice number. Repeating it moves nothing."`
+	Paid      bool        `help:"Money changed hands for it. Default: it is promotional."`
 }
 
 type accountCredit struct {
@@ -59,7 +62,7 @@ type accountCredit struct {
 }
 
 func (c accountCredit) Run(ctx context.Context, globals *Globals) error {
-	return c.Change.apply(ctx, globals, "Credited", (*account.Service).Credit)
+	return c.Change.apply(ctx, globals, "Credited", account.Adjustment{})
 }
 
 type accountDebit struct {
@@ -67,14 +70,13 @@ type accountDebit struct {
 }
 
 func (c accountDebit) Run(ctx context.Context, globals *Globals) error {
-	return c.Change.apply(ctx, globals, "Debited", (*account.Service).Debit)
+	return c.Change.apply(ctx, globals, "Debited", account.Adjustment{Debit: true})
 }
 
-type adjuster func(*account.Service, context.Context, string, money.Money, string) (account.Adjustment, error)
-
-func (a adjustment) apply(ctx context.Context, globals *Globals, verb string, adjust adjuster) error {
+func (a adjustment) apply(ctx context.Context, globals *Globals, verb string, change account.Adjustment) error {
 	return globals.onAccount(ctx, a.Email, func(g *gateway.Gateway, owner account.Account) error {
-		done, err := adjust(g.Accounts, ctx, owner.ID, a.Amount, a.Reference)
+		change.AccountID, change.Amount, change.Reference, change.Paid = owner.ID, a.Amount, a.Reference, a.Paid
+		done, err := g.Accounts.Adjust(ctx, change)
 		if err != nil {
 			return err
 		}
@@ -83,6 +85,22 @@ func (a adjustment) apply(ctx context.Context, globals *Globals, verb string, ad
 			text = fmt.Sprintf("Reference %q was posted before, so nothing moved.", done.Reference)
 		}
 		return globals.print(done, fmt.Sprintf("%s The main balance of %s is %s.", text, owner.Name, done.MainBalance))
+	})
+}
+
+type accountReset struct {
+	Email string `arg:"" help:"The user's e-mail address."`
+}
+
+func (c accountReset) Run(ctx context.Context, globals *Globals) error {
+	return globals.administer(ctx, func(g *gateway.Gateway) error {
+		link, err := g.Identity.ResetUser(ctx, c.Email)
+		if err != nil {
+			return err
+		}
+		address := dashboard.LinkURL(g.PublicURL(), link)
+		return globals.print(map[string]any{"email": link.Email, "url": address, "expires_at": link.ExpiresAt.Unix()},
+			fmt.Sprintf("%s is signed out everywhere. This link sets a new password and signs in, once, for a day:\n\n  %s", link.Email, address))
 	})
 }
 

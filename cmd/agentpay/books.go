@@ -19,6 +19,9 @@ type auditCommand struct {
 func (c auditCommand) Run(ctx context.Context, globals *Globals) error {
 	return globals.administer(ctx, func(g *gateway.Gateway) error {
 		report, err := c.run(ctx, g)
+		if err == nil {
+			err = audit.Keep(ctx, g.DB, report)
+		}
 		if err != nil {
 			return err
 		}

@@ -70,7 +70,7 @@ func TestAnOperatorsFirstDayOnEmbeddedStores(t *testing.T) {
 	s.json("key", "pause", key.At("id")).Want(0, "status", "paused")
 	s.fails("agent_key_paused", chat...)
 	s.json("key", "resume", key.At("id"))
-	s.json("doctor").Want(0, "ok", "true", "findings.4.check", "provider main")
+	s.json("doctor").Want(0, "ok", "true", "findings.5.check", "provider main")
 
 	// Killed outright, the gateway leaves stores that a command, and then the next server, can use.
 	s.must(server.Process.Kill())

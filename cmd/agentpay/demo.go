@@ -21,6 +21,10 @@ Try it yourself, in another terminal:
     -H "Idempotency-Key: my-first-call" -H "Prefer: wait=30" -H "Content-Type: application/json" \
     -d '{"endpoint": "web.fetch.v1", "input": {"url": "%s/rock-pools.html", "formats": ["markdown", "links"]}}'
 
+Or open the dashboard, signed in as its operator:
+
+  %s
+
 The gateway stays up until you press Ctrl-C.
 `
 
@@ -72,7 +76,7 @@ func narrate(running *demo.Demo, tour demo.Tour) string {
 		fmt.Fprintf(&text, "   %s\t%s\t%s\t%s\t%s\n", line.Type, line.Amount, line.AvailableAfter, line.HeldAfter, line.InvocationID+line.TransferID+line.DepositID)
 	}
 	fmt.Fprintf(&text, "\n%s\n", verdictOf(tour.Audit))
-	fmt.Fprintf(&text, tryNext, tour.URL, tour.Key, tour.SiteURL)
+	fmt.Fprintf(&text, tryNext, tour.URL, tour.Key, tour.SiteURL, tour.SignIn)
 	return text.String()
 }
 

@@ -12,8 +12,10 @@ import (
 	"text/tabwriter"
 	"unicode"
 
+	"github.com/agentpay/agentpay/app/journal"
 	"github.com/agentpay/agentpay/internal/config"
 	"github.com/agentpay/agentpay/internal/gateway"
+	"github.com/agentpay/agentpay/internal/strictjson"
 )
 
 const (
@@ -29,6 +31,8 @@ type Globals struct {
 	Data    string `placeholder:"DIR" env:"AGENTPAY_DATA" help:"Folder of the embedded stores. Default: ./agentpay-data."`
 	JSON    bool   `help:"Print JSON."`
 	Offline bool   `help:"Resolve and dial nothing but loopback."`
+
+	logged bool
 }
 
 func (g *Globals) options() (gateway.Options, error) {
@@ -56,7 +60,16 @@ func (g *Globals) with(
 	if err != nil {
 		return err
 	}
-	return errors.Join(work(opened), opened.Close())
+	if g.logged {
+		// The arguments are logged only once they have been accepted, in case one is a secret given by mistake.
+		_, _, err = journal.Journal{DB: opened.DB}.Do(ctx, journal.Change{Actor: "command line", Summary: "Began a command"}, func(change *journal.Change) error {
+			change.Summary = strictjson.StorableText("agentpay " + strings.Join(os.Args[1:], " "))
+			return work(opened)
+		})
+	} else {
+		err = work(opened)
+	}
+	return errors.Join(err, opened.Close())
 }
 
 // print writes value with --json, and otherwise text, in which tabs separate columns.

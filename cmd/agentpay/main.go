@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -14,6 +16,9 @@ import (
 
 // errReported ends a command with exit status 1 when its output has already said why.
 var errReported = errors.New("already reported")
+
+// readOnly are the commands on the data that change nothing, and so stay out of the log of changes.
+var readOnly = []string{"account show", "audit", "payment list", "review list"}
 
 type commandLine struct {
 	Globals
@@ -27,6 +32,7 @@ type commandLine struct {
 	Deposit depositCommand  `cmd:"" help:"Pay USDC into a key's wallet, using AGENTPAY_URL, AGENTPAY_KEY and AGENTPAY_PAYER_KEY."`
 	Payment paymentCommands `cmd:"" help:"Review USDC payments, and credit plain transfers."`
 	Models  modelsCommands  `cmd:"" help:"Import models and their prices."`
+	Review  reviewCommands  `cmd:"" help:"Decide the calls and deposits whose money is in doubt."`
 	Refund  refundCommand   `cmd:"" help:"Return a call's charge to its wallet."`
 	Audit   auditCommand    `cmd:"" help:"Recompute the books. Exit 1 if anything is off."`
 	Doctor  doctorCommand   `cmd:"" help:"Check the settings, stores, providers and chain, spending nothing."`
@@ -51,6 +57,7 @@ func run() int {
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 	)
+	line.logged = !slices.ContainsFunc(readOnly, func(name string) bool { return strings.HasPrefix(command.Command(), name) })
 	err := command.Run(&line.Globals)
 	if err == nil {
 		return 0

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,22 +9,15 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/agentpay/agentpay/dashboard"
 	"github.com/agentpay/agentpay/internal/config"
 	"github.com/agentpay/agentpay/internal/gateway"
 )
 
 const firstSteps = `
-There are no accounts yet. In another terminal, make one, fund a wallet and issue a key:
+No operator can sign in yet. Become the first at this link, which works once, for a day:
 
-  agentpay account create you@example.com --operator%[1]s
-  agentpay account credit you@example.com 10%[1]s
-  agentpay wallet create --account you@example.com --name first --fund 10%[1]s
-  agentpay key create --wallet wal_... --name first%[1]s
-
-Then buy something with it:
-
-  export AGENTPAY_URL=%[2]s AGENTPAY_KEY=agk_...
-  agentpay call web.fetch.v1 '{"url": "https://example.com"}'
+  %s
 `
 
 type serveCommand struct {
@@ -55,10 +49,7 @@ func (c serveCommand) Run(ctx context.Context, globals *Globals) error {
 }
 
 func (c serveCommand) announce(ctx context.Context, globals *Globals, server *gateway.Server) error {
-	inUse, err := server.Accounts.Any(ctx)
-	if err != nil {
-		return err
-	}
+	announced := map[string]string{"url": server.URL, "role": c.Role, "database": server.Database, "queue": server.Redis}
 	text := "AgentPay is ready"
 	if server.URL != "" {
 		text += " at " + server.URL
@@ -69,10 +60,16 @@ func (c serveCommand) announce(ctx context.Context, globals *Globals, server *ga
 	} else if paid {
 		text += "  x402\t" + network.Name + "\n"
 	}
-	if !inUse && c.Role != string(gateway.RoleWorker) {
-		text += fmt.Sprintf(firstSteps, globals.flags(), server.URL)
+	if c.Role == string(gateway.RoleWorker) {
+		return globals.print(announced, text)
 	}
-	return globals.print(map[string]string{"url": server.URL, "role": c.Role, "database": server.Database, "queue": server.Redis}, text)
+	text += "  dashboard\t" + server.URL + "/dashboard\n"
+	setup, err := server.Identity.SetupLink(ctx)
+	if setup.Secret != "" {
+		announced["setup_url"] = dashboard.LinkURL(server.URL, setup)
+		text += fmt.Sprintf(firstSteps, announced["setup_url"])
+	}
+	return cmp.Or(err, globals.print(announced, text))
 }
 
 // stopGracefully lets running calls finish, unless a second signal says not to wait.

@@ -8,6 +8,7 @@ type Settings struct {
 	PublicURL        Text                  `yaml:"public_url"`
 	DatabaseURL      Text                  `yaml:"database_url"`
 	RedisURL         Text                  `yaml:"redis_url"`
+	SecretKey        Text                  `yaml:"secret_key"`
 	LogLevel         Text                  `yaml:"log_level"`
 	ShutdownGraceSec int                   `yaml:"shutdown_grace_sec"`
 	TrustedProxies   []Text                `yaml:"trusted_proxies"`

@@ -41,6 +41,7 @@ func Doctor(ctx context.Context, options Options) (findings []Finding) {
 
 	if err := g.openDatabase(ctx, embedded.BorrowPostgres); report("database", g.Database, err) {
 		report("durability", "fsync and synchronous_commit are on, and the encoding is UTF8", g.checkDurability(ctx))
+		report("keyring", "secret_key opens the stored secrets", g.keyring().Check(ctx))
 		detail, err := g.checkRedis(ctx)
 		report("redis", detail, err)
 		if g.plan.rail != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/agentpay/agentpay/app/api"
+	"github.com/agentpay/agentpay/dashboard"
 )
 
 const (
@@ -76,7 +77,19 @@ func (s *Server) routes() http.Handler {
 		Deposits: s.Deposits, Media: s.Media, PublicURL: s.URL, X402V2: s.Payments.SpeaksV2(),
 		BodyBytes: limits.BodyBytes, LargeBodyBytes: limits.ChatBodyBytes, JSONDepth: limits.JSONDepth,
 	})
-	return routes
+	network, _ := s.Network()
+	pages := dashboard.New(dashboard.Config{
+		DB: s.DB, Accounts: s.Accounts, Identity: s.Identity, Invocations: s.Invocations, Overrides: s.Overrides, Inbox: s.Inbox,
+		Catalog: s.plan.catalog, Capacity: s.plan.providers.capacity, PublicURL: s.URL, Network: network.Name,
+		JSONDepth: limits.JSONDepth, ClientIP: routes.IPExtractor, Log: s.log,
+	})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if dashboard.Serves(r.URL.Path) {
+			pages.ServeHTTP(w, r)
+		} else {
+			routes.ServeHTTP(w, r)
+		}
+	})
 }
 
 // open starts passing requests to routes, which is nil in a worker.

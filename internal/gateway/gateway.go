@@ -2,25 +2,32 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/agentpay/agentpay/app/account"
 	"github.com/agentpay/agentpay/app/audit"
 	"github.com/agentpay/agentpay/app/deposit"
+	"github.com/agentpay/agentpay/app/identity"
 	"github.com/agentpay/agentpay/app/invocation"
 	"github.com/agentpay/agentpay/app/media"
+	"github.com/agentpay/agentpay/app/override"
 	"github.com/agentpay/agentpay/app/payment"
+	"github.com/agentpay/agentpay/app/review"
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/internal/config"
 	"github.com/agentpay/agentpay/internal/database"
 	"github.com/agentpay/agentpay/internal/egress"
 	"github.com/agentpay/agentpay/internal/embedded"
+	"github.com/agentpay/agentpay/internal/keyring"
 )
 
 // Options are the settings, and what the command line adds to them.
@@ -45,6 +52,9 @@ type Gateway struct {
 	Payments    *payment.Service
 	Deposits    *deposit.Service
 	Media       *media.Store
+	Identity    *identity.Service
+	Overrides   *override.Service
+	Inbox       review.Inbox
 	DB          *database.DB
 	// Database says which PostgreSQL is in use.
 	Database string
@@ -122,7 +132,26 @@ func (g *Gateway) openServices(ctx context.Context, signals invocation.Signals) 
 		DB: g.DB, Catalog: g.plan.catalog, Signals: signals, Limits: g.plan.limits, Capacity: g.plan.providers.capacity, Log: g.log,
 	})
 	g.Payments.Serve(map[string]payment.Purpose{deposit.Purpose: g.Deposits, invocation.Purpose: g.Invocations}, g.Deposits)
-	return err
+	g.Identity = identity.New(g.DB, g.keyring())
+	g.Inbox = review.Inbox{DB: g.DB, Invocations: g.Invocations, Payments: g.Payments}
+	g.Overrides = &override.Service{DB: g.DB, Live: g.plan.catalog, Build: g.catalogWith}
+	if err != nil {
+		return err
+	}
+	return g.Overrides.Refresh(ctx)
+}
+
+func (g *Gateway) keyring() keyring.Keyring {
+	return keyring.Keyring{DB: g.DB, Key: g.options.Settings.SecretKey.Value, Dir: g.options.DataDir}
+}
+
+// PublicURL is where people reach the gateway, as far as the settings say.
+func (g *Gateway) PublicURL() string {
+	host, port, _ := net.SplitHostPort(g.options.Settings.Listen.Value) // The plan has checked it.
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	return cmp.Or(strings.TrimRight(g.options.Settings.PublicURL.Value, "/"), "http://"+net.JoinHostPort(host, port))
 }
 
 // RevokeKey ends a key and releases its queued calls.

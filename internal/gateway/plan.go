@@ -20,6 +20,8 @@ import (
 	"gocloud.dev/blob"
 )
 
+const secretKeyBytesMin = 32
+
 // plan is the settings, understood. Making it touches no store and no network, so a mistake stops the start at once.
 type plan struct {
 	logLevel  slog.Level
@@ -37,6 +39,9 @@ func newPlan(options Options) (p plan, err error) {
 	settings := options.Settings
 	if err := checkAddresses(settings, options.Offline); err != nil {
 		return p, err
+	}
+	if key := settings.SecretKey; key.IsSet() && len(key.Value) < secretKeyBytesMin {
+		return p, key.Errorf("must have at least %d random characters: `openssl rand -hex 32` makes one", secretKeyBytesMin)
 	}
 	if p.logLevel.UnmarshalText([]byte(settings.LogLevel.Value)) != nil {
 		return p, settings.LogLevel.Errorf("must be debug, info, warn or error")

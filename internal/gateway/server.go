@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/agentpay/agentpay/app/invocation"
+	"github.com/agentpay/agentpay/internal/chores"
 	"github.com/agentpay/agentpay/internal/embedded"
 	"github.com/agentpay/agentpay/internal/queue"
 )
@@ -19,6 +20,9 @@ const spareWorkers = 256
 
 // chainCheckTimeMax is how long a chain that hangs may delay the start.
 const chainCheckTimeMax = 5 * time.Second
+
+// overridesEvery is how long a price set through another process may take to hold in this one.
+const overridesEvery = 2 * time.Second
 
 // Role is the part of the work that a process does.
 type Role string
@@ -97,6 +101,8 @@ func (s *Server) start(ctx context.Context, role Role) error {
 		return err
 	}
 	if role == RoleAll || role == RoleAPI {
+		s.repeat(ctx, overridesEvery, s.Overrides.Refresh)
+		s.repeat(ctx, time.Hour, s.Identity.Prune)
 		stop := s.queue.Listen(context.WithoutCancel(ctx), s.Invocations.Hear)
 		s.onClose(func() error { stop(); return nil })
 		s.front.open(s.ready, s.routes())
@@ -169,6 +175,10 @@ func (s *Server) runUntilClosed(ctx context.Context, run func(context.Context)) 
 	var running sync.WaitGroup
 	running.Go(func() { run(ctx) })
 	s.onClose(func() error { stop(); running.Wait(); return nil })
+}
+
+func (s *Server) repeat(ctx context.Context, every time.Duration, chore func(context.Context) error) {
+	s.runUntilClosed(ctx, func(ctx context.Context) { chores.Repeat(ctx, s.log, every, chore) })
 }
 
 func (s *Server) startWorkers() (err error) {

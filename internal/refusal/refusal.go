@@ -9,7 +9,7 @@ import (
 // Code names a kind of refusal or failure on the wire.
 type Code string
 
-// The codes of the agent API.
+// The codes of the agent API and the management API.
 const (
 	KeyInvalid             Code = "agent_key_invalid"
 	KeyPaused              Code = "agent_key_paused"
@@ -21,6 +21,7 @@ const (
 	EndpointNotFound       Code = "endpoint_not_found"
 	ExecutionInterrupted   Code = "execution_interrupted"
 	FetchFailed            Code = "fetch_failed"
+	Forbidden              Code = "forbidden"
 	IdempotencyConflict    Code = "idempotency_conflict"
 	IdempotencyKeyRequired Code = "idempotency_key_required"
 	InsufficientFunds      Code = "insufficient_funds"
@@ -29,6 +30,7 @@ const (
 	MethodNotAllowed       Code = "method_not_allowed"
 	NotCancellable         Code = "run_not_cancellable"
 	NotFound               Code = "not_found"
+	NotSignedIn            Code = "token_invalid"
 	PaymentDuplicate       Code = "payment_duplicate"
 	PaymentExpired         Code = "payment_expired"
 	PaymentFailed          Code = "payment_failed"

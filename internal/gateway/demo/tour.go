@@ -8,6 +8,7 @@ import (
 	"github.com/agentpay/agentpay/app/account"
 	"github.com/agentpay/agentpay/app/audit"
 	"github.com/agentpay/agentpay/capabilities/webfetch"
+	"github.com/agentpay/agentpay/dashboard"
 	"github.com/agentpay/agentpay/internal/gateway/client"
 	"github.com/agentpay/agentpay/internal/ids"
 	"github.com/agentpay/agentpay/internal/refusal"
@@ -25,6 +26,8 @@ type Tour struct {
 	SiteURL string `json:"site_url"`
 	DataDir string `json:"data"`
 	Key     string `json:"key"`
+	// SignIn opens the dashboard, once.
+	SignIn string `json:"dashboard_url"`
 	// Paid is a fetch, Replayed the same request again, and Failed a fetch of a page that is not there.
 	Paid     client.Invocation `json:"paid"`
 	Replayed client.Invocation `json:"replayed"`
@@ -64,8 +67,15 @@ func (d *Demo) Tour(ctx context.Context) (tour Tour, err error) {
 	if tour.Ledger, err = agent.Ledger(ctx); err != nil {
 		return tour, err
 	}
-	tour.Audit, err = d.Server.Audit(ctx)
-	return tour, err
+	link, err := d.Server.Identity.LinkThatSignsIn(ctx, email)
+	if err != nil {
+		return tour, err
+	}
+	tour.SignIn = dashboard.LinkURL(d.Server.URL, link)
+	if tour.Audit, err = d.Server.Audit(ctx); err != nil {
+		return tour, err
+	}
+	return tour, audit.Keep(ctx, d.Server.DB, tour.Audit)
 }
 
 func (d *Demo) issueKey(ctx context.Context) (secret string, err error) {
@@ -97,5 +107,5 @@ func (d *Demo) owner(ctx context.Context) (account.Account, error) {
 	if inUse {
 		return owner, fmt.Errorf("%s holds real accounts, and the demo makes play money: leave out --data", d.DataDir)
 	}
-	return d.Server.Accounts.Create(ctx, account.Owner{Email: email})
+	return d.Server.Accounts.Create(ctx, account.Owner{Email: email, Operator: true})
 }

@@ -1,0 +1,86 @@
+package dashboard
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agentpay/agentpay/app/account"
+	"github.com/agentpay/agentpay/app/identity"
+	"github.com/agentpay/agentpay/app/report"
+	"github.com/agentpay/agentpay/internal/refusal"
+)
+
+func (r *request) accounts() (data, error) {
+	accounts, accountsErr := r.reports.Accounts(r.ctx, strings.TrimSpace(r.c.QueryParam("q")), r.c.QueryParam("before"))
+	invitations, invitationsErr := r.Identity.Invitations(r.ctx, "")
+	open, err := r.Identity.SignUpIsOpen(r.ctx)
+	return data{
+		"accounts": accounts, "next": nextAfter(accounts, func(last report.AccountLine) any { return last.Name }), "invitations": invitations, "sign_up": open,
+	}, errors.Join(accountsErr, invitationsErr, err)
+}
+
+func (r *request) setSignUp() (outcome, error) {
+	open, err := r.choice("open", "true", "false")
+	if err == nil {
+		err = r.Identity.SetSignUp(r.ctx, open == "true")
+	}
+	return outcome{summary: map[string]string{"true": "Opened sign-up to anyone.", "false": "Closed sign-up."}[open]}, err
+}
+
+func (r *request) customer() (data, error) {
+	shown, walletsErr := r.wallets()
+	people, peopleErr := r.Identity.People(r.ctx, r.account.ID)
+	wallets, err := r.Accounts.Wallets(r.ctx, r.account.ID)
+	available, held := sumWallets(wallets)
+	return merged(shown, data{"account": r.account.Account, "people": people, "available": available, "held": held}), errors.Join(walletsErr, peopleErr, err)
+}
+
+func (r *request) adjust() (outcome, error) {
+	direction, directionErr := r.choice("direction", "credit", "debit")
+	kind, kindErr := r.choice("kind", "paid", "promotional")
+	amount, err := r.amount()
+	if strings.TrimSpace(r.form.Get("reference")) == "" && err == nil {
+		err = refusal.Invalid("reference", "is needed, such as an invoice number. Each is posted only once")
+	}
+	if err = cmp.Or(directionErr, err, kindErr); err != nil {
+		return outcome{}, err
+	}
+	done, err := r.Accounts.Adjust(r.ctx, account.Adjustment{
+		AccountID: r.account.ID, Reference: r.form.Get("reference"), Amount: amount, Debit: direction == "debit", Paid: kind == "paid",
+	})
+	summary := fmt.Sprintf("%sed %s (%s, reference “%s”).", capital(direction), amount.Display(), kind, done.Reference)
+	if done.Repeated {
+		summary = fmt.Sprintf("The reference “%s” had been posted before, so nothing moved.", done.Reference)
+	}
+	return outcome{summary: summary, data: data{"adjustment": done}}, err
+}
+
+func (r *request) freezeAccount() (outcome, error) {
+	return outcome{summary: "Froze the account."}, r.Accounts.SetFrozen(r.ctx, r.account.ID, true)
+}
+
+func (r *request) unfreezeAccount() (outcome, error) {
+	return outcome{summary: "Unfroze the account."}, r.Accounts.SetFrozen(r.ctx, r.account.ID, false)
+}
+
+func (r *request) resetUser() (outcome, error) {
+	email, _ := account.CleanEmail(r.form.Get("email")) // Nobody has an address that is not one.
+	people, err := r.Identity.People(r.ctx, r.account.ID)
+	if !slices.ContainsFunc(people, func(person identity.Person) bool { return person.Email == email }) {
+		return outcome{}, cmp.Or[error](err, refusal.Invalid("email", "must be one of this account's people"))
+	}
+	link, err := r.Identity.ResetUser(r.ctx, email)
+	return r.handOver("Reset the sign-in of "+email+".", link), err
+}
+
+func (r *request) search() (data, error) {
+	hits, err := r.reports.Search(r.ctx, r.c.QueryParam("q"))
+	// A whole key may have been pasted, and the page must not show it again.
+	if text := strings.TrimSpace(r.c.QueryParam("q")); strings.HasPrefix(text, "agk_") {
+		r.c.QueryParams().Set("q", account.Fingerprint(strings.ReplaceAll(text, "…", "...")))
+	}
+	return data{"hits": hits}, err
+}

@@ -1,0 +1,161 @@
+package dashboard
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agentpay/agentpay/app/account"
+	"github.com/agentpay/agentpay/app/report"
+	"github.com/agentpay/agentpay/capabilities"
+	"github.com/agentpay/agentpay/capabilities/webfetch"
+	"github.com/agentpay/agentpay/internal/refusal"
+	"github.com/agentpay/agentpay/ledger"
+	"github.com/agentpay/agentpay/ledger/money"
+)
+
+type keyLine struct {
+	account.Key
+	WalletName string      `json:"wallet_name"`
+	TodayUsed  money.Money `json:"today_used"`
+}
+
+func (r *request) keyLines() ([]keyLine, error) {
+	keys, keysErr := r.Accounts.Keys(r.ctx, r.account.ID)
+	wallets, walletsErr := r.Accounts.Wallets(r.ctx, r.account.ID)
+	spent, err := r.reports.SpentToday(r.ctx, r.account.ID)
+	names := map[string]string{}
+	for _, wallet := range wallets {
+		names[wallet.ID] = wallet.Name
+	}
+	lines := make([]keyLine, len(keys))
+	for i, key := range keys {
+		lines[i] = keyLine{key, names[key.WalletID], spent[key.ID]}
+	}
+	return lines, errors.Join(keysErr, walletsErr, err)
+}
+
+func (r *request) keys() (data, error) {
+	lines, linesErr := r.keyLines()
+	today, err := r.reports.Today(r.ctx)
+	return data{"keys": lines, "today": today.Format(time.DateOnly)}, errors.Join(linesErr, err)
+}
+
+// keyChoices lists a disabled capability only for a key that has it, so that saving the form does not drop it.
+func (r *request) keyChoices() (data, error) {
+	wallets, err := r.Accounts.Wallets(r.ctx, r.account.ID)
+	return data{"wallets": wallets, "key": r.key, "capabilities": slices.DeleteFunc(r.Catalog.All(), func(entry capabilities.Description) bool {
+		return entry.UnavailableReason == capabilities.EndpointDisabled && !slices.Contains(r.key.Capabilities, entry.ID)
+	})}, err
+}
+
+func (r *request) keyPage() (data, error) {
+	choices, choicesErr := r.keyChoices()
+	wallet, walletErr := r.Accounts.Wallet(r.ctx, r.key.WalletID)
+	used, usedErr := r.Invocations.SpentToday(r.ctx, r.key.ID)
+	today, todayErr := r.reports.Today(r.ctx)
+	calls, _, err := r.reports.Calls(r.ctx, report.Filter{AccountID: r.account.ID, KeyID: r.key.ID}, "")
+	shown := data{"key": keyLine{r.key, wallet.Name, used}, "today": today.Format(time.DateOnly), "recent_calls": calls[:min(len(calls), recentCalls)]}
+	if !r.api {
+		shown["capabilities"] = choices["capabilities"]
+	}
+	return shown, errors.Join(choicesErr, walletErr, usedErr, todayErr, err)
+}
+
+// policy changes only what the request names. A page's form names everything.
+func (r *request) policy(policy account.Policy) (_ account.Policy, err error) {
+	for field, limit := range map[string]**money.Money{"daily_limit": &policy.DailyLimit, "max_charge": &policy.MaxCharge} {
+		if r.form.Has(field) && err == nil {
+			*limit, err = r.optionalAmount(field)
+		}
+	}
+	switch chosen := r.form["capabilities"]; {
+	case r.form.Get("scope") == "all" || r.api && slices.Equal(chosen, []string{""}):
+		policy.Capabilities = nil
+	case r.form.Has("scope") || r.form.Has("capabilities"):
+		if policy.Capabilities = chosen; len(chosen) == 0 {
+			return policy, refusal.Invalid("capabilities", "must have at least one: choose some, or allow all")
+		}
+	}
+	return policy, err
+}
+
+func (r *request) createKey() (outcome, error) {
+	policy, err := r.policy(account.Policy{})
+	if err != nil {
+		return outcome{}, err
+	}
+	wallets, err := r.Accounts.Wallets(r.ctx, r.account.ID)
+	if !slices.ContainsFunc(wallets, func(wallet ledger.Wallet) bool { return wallet.ID == r.form.Get("wallet_id") }) {
+		return outcome{}, cmp.Or[error](err, refusal.Invalid("wallet_id", "must be one of this account's wallets"))
+	}
+	issued, err := r.Accounts.CreateKey(r.ctx, r.form.Get("wallet_id"), r.form.Get("name"), policy)
+	return r.issued(fmt.Sprintf("Created the key “%s”: %s.", issued.Name, describe(issued.Policy)), issued), err
+}
+
+func (r *request) rotateKey() (outcome, error) {
+	issued, err := r.Accounts.RotateKey(r.ctx, r.key.ID)
+	return r.issued(fmt.Sprintf("Rotated the key “%s”.", issued.Name), issued), err
+}
+
+func (r *request) issued(summary string, key account.IssuedKey) outcome {
+	secrets := data{"secret": key.Secret}
+	if !r.api {
+		secrets["example"] = r.firstRequests(key)
+	}
+	return outcome{summary: summary, location: r.at("/keys/" + key.ID), data: data{"key": key.Key}, template: "issued", secrets: secrets}
+}
+
+// firstRequests is shell text, and has nothing in it that a user wrote.
+func (r *request) firstRequests(key account.IssuedKey) string {
+	const curl = `curl $AGENTPAY_URL/agent/v1/%s -H "Authorization: Bearer $AGENTPAY_KEY"`
+	text := fmt.Sprintf("export AGENTPAY_URL='%s' AGENTPAY_KEY=%s\n\n"+curl, r.PublicURL, key.Secret, "key")
+	if key.Allows(webfetch.ID) {
+		text += fmt.Sprintf("\n\n"+curl+` \
+  -H "Idempotency-Key: first-$RANDOM$RANDOM" -H "Prefer: wait=30" \
+  -d '{"endpoint": %q, "input": {"url": "https://example.com"}}'`, "invocations", webfetch.ID)
+	}
+	return text
+}
+
+func (r *request) editKey() (outcome, error) {
+	policy, err := r.policy(r.key.Policy)
+	if err != nil {
+		return outcome{}, err
+	}
+	if !r.form.Has("name") {
+		r.form.Set("name", r.key.Name)
+	}
+	key, err := r.Accounts.EditKey(r.ctx, r.key.ID, r.form.Get("name"), policy)
+	return outcome{summary: fmt.Sprintf("Saved the key “%s”: %s.", key.Name, describe(key.Policy)), data: data{"key": key}}, err
+}
+
+func describe(policy account.Policy) string {
+	limit := func(amount *money.Money, what string) string {
+		if amount == nil {
+			return "no limit " + what
+		}
+		return amount.Display() + " " + what
+	}
+	return fmt.Sprintf("%s, %s, %s", cmp.Or(strings.Join(policy.Capabilities, " "), "all capabilities"), limit(policy.DailyLimit, "a day"), limit(policy.MaxCharge, "a call"))
+}
+
+func (r *request) pauseKey() (outcome, error)  { return r.changeKey("Paused", r.Accounts.PauseKey) }
+func (r *request) resumeKey() (outcome, error) { return r.changeKey("Resumed", r.Accounts.ResumeKey) }
+
+func (r *request) revokeKey() (outcome, error) {
+	done, err := r.changeKey("Revoked", r.Accounts.RevokeKey)
+	if err == nil {
+		_ = r.Invocations.ReleaseRevoked(r.ctx, r.key.ID) // The next sweep would.
+	}
+	return done, err
+}
+
+func (r *request) changeKey(verb string, change func(context.Context, string) (account.Key, error)) (outcome, error) {
+	key, err := change(r.ctx, r.key.ID)
+	return outcome{summary: fmt.Sprintf("%s the key “%s”.", verb, key.Name), data: data{"key": key}}, err
+}

@@ -1,0 +1,106 @@
+package dashboard
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agentpay/agentpay/app/audit"
+	"github.com/agentpay/agentpay/app/override"
+	"github.com/agentpay/agentpay/app/report"
+	"github.com/agentpay/agentpay/app/review"
+	"github.com/agentpay/agentpay/capabilities"
+)
+
+func (r *request) business() (data, error) {
+	usage, usageErr := r.usage()
+	position, positionErr := r.reports.Position(r.ctx)
+	items, inboxErr := r.Inbox.List(r.ctx)
+	latest, err := audit.ReadLatest(r.ctx, r.DB)
+	return data{"usage": usage, "position": position, "in_review": len(items), "audit": latest}, errors.Join(usageErr, positionErr, inboxErr, err)
+}
+
+func (r *request) received() (data, error) {
+	lines, err := r.reports.ReceivedLines(r.ctx, r.position())
+	return data{"funding": lines, "next": nextAfter(lines, func(last report.Line) any { return last.ID })}, err
+}
+
+func (r *request) providers() (data, error) {
+	providers, providersErr := r.reports.Providers(r.ctx, r.Capacity)
+	today, err := r.reports.Today(r.ctx)
+	return data{"providers": providers, "today": today.Format(time.DateOnly)}, errors.Join(providersErr, err)
+}
+
+// priceLine is a capability as it is sold now, as the settings file alone would sell it, and what makes the difference.
+type priceLine struct {
+	Now      capabilities.Description `json:"capability"`
+	Settings capabilities.Description `json:"from_settings"`
+	Override override.Override        `json:"override"`
+}
+
+func (r *request) prices() (data, error) {
+	overrides, listErr := r.Overrides.List(r.ctx)
+	fromFile, err := r.Overrides.Build(nil)
+	if err = errors.Join(listErr, err, r.Overrides.Refresh(r.ctx)); err != nil {
+		return nil, err
+	}
+	var lines []priceLine
+	for i, now := range r.Catalog.All() {
+		line := priceLine{now, fromFile.All()[i], override.Override{Capability: now.ID}}
+		if at := slices.IndexFunc(overrides, func(set override.Override) bool { return set.Capability == now.ID }); at >= 0 {
+			line.Override = overrides[at]
+		}
+		lines = append(lines, line)
+	}
+	return data{"capabilities": lines, "availabilities": override.Availabilities}, nil
+}
+
+func (r *request) setPrice() (outcome, error) {
+	price, err := r.optionalAmount("price")
+	if err != nil {
+		return outcome{}, err
+	}
+	set := override.Override{
+		Capability: r.c.Param("id"), Price: typed(price), Availability: r.form.Get("availability"),
+		MarkupPercent: strings.Trim(r.form.Get("markup_percent"), " %"),
+	}
+	var parts []string
+	for _, part := range [][2]string{{set.Price, "a price of $%s"}, {set.MarkupPercent, "a markup of %s%%"}, {set.Availability, "%s"}} {
+		if part[0] != "" {
+			parts = append(parts, fmt.Sprintf(part[1], part[0]))
+		}
+	}
+	summary := fmt.Sprintf("Set %s to %s.", set.Capability, cmp.Or(strings.Join(parts, " and "), "follow the settings file"))
+	return outcome{summary: summary, data: data{"override": set}}, r.Overrides.Set(r.ctx, set)
+}
+
+func (r *request) inbox() (data, error) {
+	items, err := r.Inbox.List(r.ctx)
+	return data{"items": items}, err
+}
+
+func (r *request) decide() (outcome, error) {
+	action := review.Action(r.form.Get("action"))
+	left, err := r.Inbox.Act(r.ctx, r.c.Param("id"), action)
+	return outcome{summary: review.Summary(r.c.Param("id"), action, left), data: data{"item": left}}, err
+}
+
+func (r *request) latestAudit() (data, error) {
+	latest, err := audit.ReadLatest(r.ctx, r.DB)
+	return data{"audit": latest}, err
+}
+
+func (r *request) runAudit() (done outcome, err error) {
+	err = r.longJob(func() error {
+		report, err := audit.Run(r.ctx, r.DB)
+		if err != nil {
+			return err
+		}
+		done = outcome{summary: fmt.Sprintf("Ran an audit, which had %d finding(s).", len(report.Findings)), data: data{"report": report}}
+		return audit.Keep(r.ctx, r.DB, report)
+	})
+	return done, err
+}

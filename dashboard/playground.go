@@ -1,0 +1,88 @@
+package dashboard
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/agentpay/agentpay/app/account"
+	"github.com/agentpay/agentpay/app/invocation"
+	"github.com/agentpay/agentpay/capabilities"
+	"github.com/agentpay/agentpay/capabilities/webfetch"
+	"github.com/agentpay/agentpay/internal/refusal"
+	"github.com/agentpay/agentpay/internal/strictjson"
+)
+
+// runWait is short, because the call's page goes on following it.
+const runWait = 5 * time.Second
+
+func (r *request) playground() (data, error) {
+	callable := slices.DeleteFunc(r.Catalog.All(), func(entry capabilities.Description) bool { return entry.UnavailableReason != "" })
+	keys, err := r.keyLines()
+	shown := data{"capabilities": callable, "keys": slices.DeleteFunc(keys, func(key keyLine) bool { return key.Status != account.KeyActive })}
+	wanted := cmp.Or(r.form.Get("capability"), r.c.QueryParam("capability"), webfetch.ID)
+	if len(callable) > 0 && !r.api {
+		chosen := callable[max(slices.IndexFunc(callable, func(entry capabilities.Description) bool { return entry.ID == wanted }), 0)]
+		shown["capability"], shown["fields"] = chosen, fieldsOf(chosen)
+	}
+	return shown, err
+}
+
+// callRequest acts as one of the account's keys, and so under all of its limits.
+func (r *request) callRequest() (asked invocation.Request, err error) {
+	key, err := r.Accounts.Key(r.ctx, r.form.Get("key_id"))
+	if refusal.Is(err, refusal.NotFound) || err == nil && key.AccountID != r.account.ID {
+		err = refusal.Invalid("key_id", "must be one of this account's keys")
+	}
+	if err != nil {
+		return asked, err
+	}
+	entry, err := r.Catalog.Find(r.form.Get("capability"))
+	if err != nil {
+		return asked, err
+	}
+	asked = invocation.Request{Caller: key.Caller(), Endpoint: entry.Description.ID, RequestID: r.id(), Input: []byte(cmp.Or(r.form.Get("input"), "{}"))}
+	if !r.api {
+		asked.Input, err = inputOf(fieldsOf(entry.Description), r.form)
+	}
+	if err == nil {
+		asked.Input, err = strictjson.Normalize(asked.Input, r.JSONDepth)
+	}
+	if err == nil {
+		asked.MaxCharge, err = r.optionalAmount("max_charge")
+	}
+	return asked, err
+}
+
+func (r *request) quote() (outcome, error) {
+	asked, err := r.callRequest()
+	if err != nil {
+		return outcome{}, err
+	}
+	quote, err := r.Invocations.Quote(asked)
+	if err != nil {
+		return outcome{}, err
+	}
+	quoted := data{"hold": quote.Hold, "min_charge": quote.MinCharge, "worst_case": quote.WorstCase, "input": quote.Input, "tightened": quote.Tightened}
+	if quoted["allowed"] = quote.Refusal == nil; quote.Refusal != nil {
+		quoted["refusal"] = sentence(quote.Refusal.Message)
+	}
+	if r.api {
+		return outcome{data: data{"quote": quoted}}, nil
+	}
+	shown, err := r.playground()
+	return outcome{template: "playground", data: merged(shown, data{"quote": quoted})}, err
+}
+
+func (r *request) run() (outcome, error) {
+	asked, err := r.callRequest()
+	if err != nil {
+		return outcome{}, err
+	}
+	// The form's token and its values make the idempotency key, so a double click buys one call.
+	if asked.IdempotencyKey = "playground-" + digest(r.form.Encode())[:24]; r.api {
+		asked.IdempotencyKey = r.c.Request().Header.Get("Idempotency-Key")
+	}
+	call, _, err := r.Invocations.Invoke(r.ctx, asked, runWait)
+	return outcome{location: r.at("/calls/" + call.ID), data: data{"call": call}}, err
+}

@@ -1,0 +1,60 @@
+package dashboard
+
+import (
+	"bytes"
+	"encoding/base64"
+	"fmt"
+	"html/template"
+	"image/png"
+	"strings"
+)
+
+const qrPixels = 196
+
+func (r *request) profile() (data, error) {
+	tokens, err := r.Identity.Tokens(r.ctx, r.user.ID)
+	return data{"tokens": tokens}, err
+}
+
+func (r *request) changePassword() (outcome, error) {
+	session, err := r.Identity.ChangePassword(r.ctx, *r.user, r.form.Get("current_password"), r.form.Get("password"))
+	if err == nil {
+		r.setSession(session)
+	}
+	return outcome{summary: "Changed their password, and signed out everywhere else."}, err
+}
+
+func (r *request) totpPage() (data, error) {
+	key, err := r.Identity.Enrolment(r.ctx, *r.user)
+	if err != nil {
+		return nil, err
+	}
+	var picture bytes.Buffer
+	code, err := key.Image(qrPixels, qrPixels)
+	if err == nil {
+		err = png.Encode(&picture, code)
+	}
+	return data{"secret": key.Secret(), "qr": template.URL("data:image/png;base64," + base64.StdEncoding.EncodeToString(picture.Bytes()))}, err
+}
+
+func (r *request) enableTOTP() (outcome, error) {
+	codes, err := r.Identity.EnableTOTP(r.ctx, *r.user, r.form.Get("current_password"), r.form.Get("code"))
+	return outcome{summary: "Turned two-step sign-in on.", location: pagesPrefix + "/profile", template: "secret", secrets: data{
+		"title": "Save your recovery codes", "secret": strings.Join(codes, "\n"), "advice": "Each signs you in once if you lose your app.",
+	}}, err
+}
+
+func (r *request) disableTOTP() (outcome, error) {
+	return outcome{summary: "Turned two-step sign-in off."}, r.Identity.DisableTOTP(r.ctx, *r.user, r.form.Get("current_password"))
+}
+
+func (r *request) createToken() (outcome, error) {
+	token, err := r.Identity.CreateToken(r.ctx, r.user.ID, r.form.Get("name"))
+	return outcome{summary: fmt.Sprintf("Created the management token “%s”.", token.Name), template: "secret", secrets: data{
+		"title": "Copy your token", "secret": token.Secret, "advice": "Send it as a bearer token to " + r.PublicURL + apiPrefix + ". It can do all that you can, for a year.",
+	}}, err
+}
+
+func (r *request) revokeToken() (outcome, error) {
+	return outcome{summary: "Revoked a management token."}, r.Identity.RevokeToken(r.ctx, r.user.ID, r.c.Param("id"))
+}

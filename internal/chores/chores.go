@@ -1,0 +1,26 @@
+// Package chores repeats background work.
+package chores
+
+import (
+	"context"
+	"log/slog"
+	"time"
+)
+
+const choreTimeMax = time.Minute
+
+// Repeat does a chore at each tick until ctx ends. A failure is logged, and the next tick tries again.
+func Repeat(ctx context.Context, log *slog.Logger, every time.Duration, chore func(context.Context) error) {
+	for ticks := time.Tick(every); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+		}
+		bounded, cancel := context.WithTimeout(ctx, choreTimeMax)
+		if err := chore(bounded); err != nil && ctx.Err() == nil {
+			log.Warn("a chore failed; it will run again", "error", err)
+		}
+		cancel()
+	}
+}

@@ -1,0 +1,60 @@
+// Conveniences only: every page works without this script, and the server does not rely on it.
+
+const refreshEveryMs = 2000;
+const refreshesMax = 900;
+const copiedShownMs = 1500;
+// A form whose reply never came may be sent again after this. The server acts on it once either way.
+const busyMaxMs = 10000;
+
+/** @param {SubmitEvent} event */
+function guardForm(event) {
+  const form = event.target;
+  if (!(form instanceof HTMLFormElement) || form.method !== "post") return;
+  const question = form.dataset.confirm;
+  if (form.ariaBusy || (question && !confirm(question))) {
+    event.preventDefault();
+    return;
+  }
+  form.ariaBusy = "true";
+  setTimeout(freeForms, busyMaxMs);
+}
+
+function freeForms() {
+  for (const form of document.forms) form.ariaBusy = null;
+}
+
+/** @param {Element} button */
+async function copy(button) {
+  const source = button.previousElementSibling;
+  if (!source) return;
+  getSelection()?.selectAllChildren(source);
+  try {
+    await navigator.clipboard.writeText(source.textContent ?? "");
+    button.textContent = "Copied";
+  } catch {
+    // There is no clipboard over plain HTTP, so the text stays selected.
+    button.textContent = "Selected";
+  }
+  setTimeout(() => (button.textContent = "Copy"), copiedShownMs);
+}
+
+/**
+ * Reloads the page once what it shows has changed, so that reading it is not interrupted before.
+ * @param {string} shown
+ */
+async function follow(shown) {
+  for (let refreshes = 0; refreshes < refreshesMax; refreshes++) {
+    await new Promise((resolve) => setTimeout(resolve, refreshEveryMs));
+    const reply = document.hidden ? null : await fetch(location.href).catch(() => null);
+    if (reply?.ok && !(await reply.text()).includes(`data-refresh="${shown}"`)) {
+      location.reload();
+      return;
+    }
+  }
+}
+
+addEventListener("submit", guardForm);
+addEventListener("pageshow", freeForms);
+for (const button of document.querySelectorAll("[data-copy]")) button.addEventListener("click", () => copy(button));
+const shown = document.querySelector("[data-refresh]")?.getAttribute("data-refresh");
+if (shown) follow(shown);
