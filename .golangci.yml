@@ -26,47 +26,48 @@ linters:
           files: ["${config-path}/internal/gateway/**", "!$test"]
           deny:
             - pkg: github.com/agentpay/agentpay/cmd
+        dashboard:
+          files: ["${config-path}/dashboard/**", "!$test"]
+          deny:
+            - pkg: github.com/agentpay/agentpay/cmd
+            - pkg: github.com/agentpay/agentpay/internal/gateway
+            - pkg: github.com/agentpay/agentpay/providers
         app:
           files: ["${config-path}/app/**", "!$test"]
           deny:
             - pkg: github.com/agentpay/agentpay/cmd
             - pkg: github.com/agentpay/agentpay/internal/gateway
+            - pkg: github.com/agentpay/agentpay/dashboard
             - pkg: github.com/agentpay/agentpay/providers
-        app-audit:
-          files: ["${config-path}/app/audit/**", "!$test"]
-          deny:
-            - pkg: github.com/agentpay/agentpay/app/api
-        app-invocation:
-          files: ["${config-path}/app/invocation/**", "!$test"]
-          deny:
-            - pkg: github.com/agentpay/agentpay/app/api
-            - pkg: github.com/agentpay/agentpay/app/audit
-        app-deposit:
-          files: ["${config-path}/app/deposit/**", "!$test"]
-          deny:
-            - pkg: github.com/agentpay/agentpay/app/api
-            - pkg: github.com/agentpay/agentpay/app/audit
-            - pkg: github.com/agentpay/agentpay/app/invocation
-        app-payment:
-          files: ["${config-path}/app/payment/**", "!$test"]
-          deny:
-            - pkg: github.com/agentpay/agentpay/app/api
-            - pkg: github.com/agentpay/agentpay/app/audit
-            - pkg: github.com/agentpay/agentpay/app/invocation
-            - pkg: github.com/agentpay/agentpay/app/deposit
-        app-account:
-          files: ["${config-path}/app/account/**", "!$test"]
-          deny:
-            - pkg: github.com/agentpay/agentpay/app/api
-            - pkg: github.com/agentpay/agentpay/app/audit
-            - pkg: github.com/agentpay/agentpay/app/invocation
-            - pkg: github.com/agentpay/agentpay/app/deposit
-            - pkg: github.com/agentpay/agentpay/app/payment
+        app-over-calls:
+          list-mode: lax
+          files: ["${config-path}/app/audit/**", "${config-path}/app/review/**", "!$test"]
+          allow:
+            - github.com/agentpay/agentpay/app/invocation
+            - github.com/agentpay/agentpay/app/payment
+          deny: [{pkg: github.com/agentpay/agentpay/app}]
+        app-calls:
+          list-mode: lax
+          files: ["${config-path}/app/invocation/**", "${config-path}/app/deposit/**", "!$test"]
+          allow:
+            - github.com/agentpay/agentpay/app/invocation/internal
+            - github.com/agentpay/agentpay/app/deposit
+            - github.com/agentpay/agentpay/app/media
+            - github.com/agentpay/agentpay/app/payment
+            - github.com/agentpay/agentpay/app/account
+          deny: [{pkg: github.com/agentpay/agentpay/app}]
+        app-over-accounts:
+          list-mode: lax
+          files: ["${config-path}/app/payment/**", "${config-path}/app/media/**", "${config-path}/app/identity/**", "${config-path}/app/report/**", "${config-path}/app/override/**", "${config-path}/app/journal/**", "${config-path}/app/account/**", "!$test"]
+          allow:
+            - github.com/agentpay/agentpay/app/account
+          deny: [{pkg: github.com/agentpay/agentpay/app}]
         providers:
           files: ["${config-path}/providers/**", "!$test"]
           deny:
             - pkg: github.com/agentpay/agentpay/cmd
             - pkg: github.com/agentpay/agentpay/internal/gateway
+            - pkg: github.com/agentpay/agentpay/dashboard
             - pkg: github.com/agentpay/agentpay/app
             - pkg: github.com/agentpay/agentpay/internal/database
         capabilities:
@@ -74,6 +75,7 @@ linters:
           deny:
             - pkg: github.com/agentpay/agentpay/cmd
             - pkg: github.com/agentpay/agentpay/internal/gateway
+            - pkg: github.com/agentpay/agentpay/dashboard
             - pkg: github.com/agentpay/agentpay/app
             - pkg: github.com/agentpay/agentpay/providers
             - pkg: github.com/agentpay/agentpay/internal/database
@@ -86,6 +88,7 @@ linters:
           deny:
             - pkg: github.com/agentpay/agentpay/cmd
             - pkg: github.com/agentpay/agentpay/internal/gateway
+            - pkg: github.com/agentpay/agentpay/dashboard
             - pkg: github.com/agentpay/agentpay/app
             - pkg: github.com/agentpay/agentpay/providers
             - pkg: github.com/agentpay/agentpay/capabilities
@@ -98,16 +101,18 @@ linters:
           deny:
             - pkg: github.com/agentpay/agentpay/cmd
             - pkg: github.com/agentpay/agentpay/internal/gateway
+            - pkg: github.com/agentpay/agentpay/dashboard
             - pkg: github.com/agentpay/agentpay/app
             - pkg: github.com/agentpay/agentpay/providers
             - pkg: github.com/agentpay/agentpay/capabilities
             - pkg: github.com/agentpay/agentpay/x402
             - pkg: net/http
         plumbing:
-          files: ["${config-path}/internal/**", "!${config-path}/internal/gateway/**", "${config-path}/migrations/**", "!$test"]
+          files: ["${config-path}/internal/**", "!${config-path}/internal/gateway/**", "${config-path}/migrations/**", "${config-path}/web/**", "!$test"]
           deny:
             - pkg: github.com/agentpay/agentpay/cmd
             - pkg: github.com/agentpay/agentpay/internal/gateway
+            - pkg: github.com/agentpay/agentpay/dashboard
             - pkg: github.com/agentpay/agentpay/app
             - pkg: github.com/agentpay/agentpay/providers
             - pkg: github.com/agentpay/agentpay/capabilities

@@ -19,6 +19,7 @@ lint: $(LINT) node_modules
 	go vet ./...
 	go mod tidy -diff
 	node_modules/.bin/eslint .
+	node_modules/.bin/tsc -p jsconfig.json
 
 bench: stores
 	go run ./cmd/bench

@@ -53,8 +53,10 @@ func openBrowser(t *testing.T, w *World) browser {
 		}
 	}()
 	go func() {
-		for range questions {
-			_, _ = chromedp.Call(ctx, cdpage.HandleJavaScriptDialog, cdpage.HandleJavaScriptDialogParams{Accept: true})
+		for _, err := range questions {
+			if err == nil {
+				_, _ = chromedp.Call(ctx, cdpage.HandleJavaScriptDialog, cdpage.HandleJavaScriptDialogParams{Accept: true})
+			}
 		}
 	}()
 	return browser{w, ctx}

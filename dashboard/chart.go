@@ -59,8 +59,8 @@ func newChart(days []report.Figures, calls string) (c chart) {
 // roundTop is the first round amount that is no lower.
 func roundTop(highest money.Money) (top money.Money) {
 	power := decimal.New(1, int32(math.Floor(math.Log10(highest.Decimal().InexactFloat64()))))
-	for _, step := range []int64{1, 2, 3, 4, 5, 6, 8, 10} {
-		if top = money.Ceil(power.Mul(decimal.NewFromInt(step))); !top.Less(highest) {
+	for _, step := range []int64{10, 15, 20, 30, 40, 50, 60, 80, 100} {
+		if top = money.Ceil(power.Mul(decimal.New(step, -1))); !top.Less(highest) {
 			break
 		}
 	}

@@ -30,6 +30,7 @@ var (
 		"reservation_hold": "Hold", "reservation_release": "Hold released", "settlement_debit": "Charge",
 		"provider_unconfigured": "No provider", "provider_unavailable": "Provider failing", "endpoint_disabled": "Disabled",
 		"released": "Not charged", "timeout_sec": "Time limit, in seconds",
+		"input_per_mtok": "A million tokens in", "cached_per_mtok": "Cached", "output_per_mtok": "A million out",
 	}
 	units     = map[string]string{"compute_unit": "GB-hour", "gb_second": "GB-second", "1m_prompt_tokens": "million prompt tokens"}
 	explorers = map[string]string{
@@ -40,10 +41,10 @@ var (
 )
 
 var helpers = template.FuncMap{
-	"count":   func(number any) string { return counts.Sprint(number) },
-	"unit":    func(code string) string { return cmp.Or(units[code], strings.ReplaceAll(code, "_", " ")) },
-	"elapsed": func(from, to time.Time) time.Duration { return to.Sub(from).Round(time.Millisecond) },
-	"counted": counted, "pairs": pairs,
+	"count":    func(number any) string { return counts.Sprint(number) },
+	"unit":     func(code string) string { return cmp.Or(units[code], strings.ReplaceAll(code, "_", " ")) },
+	"elapsed":  func(from, to time.Time) time.Duration { return to.Sub(from).Round(time.Millisecond) },
+	"sentence": sentence, "counted": counted, "pairs": pairs,
 	"words": func(code any) string { return words(fmt.Sprint(code)) },
 	"tone":  func(status any) string { return tones[fmt.Sprint(status)] },
 	"when":  func(moment time.Time) string { return moment.UTC().Format("Jan 2, 15:04:05") },
@@ -53,7 +54,7 @@ var helpers = template.FuncMap{
 	"has": slices.Contains[[]string], "hasPrefix": strings.HasPrefix,
 	"list":     func(items ...any) []any { return items },
 	"explorer": func(network string) string { return explorers[network] },
-	"dollars":  func(text string) string { amount, _ := money.Parse(text); return amount.Display() },
+	"dollars":  dollars,
 }
 
 func words(code string) string {
@@ -101,6 +102,14 @@ func short(id string) string {
 		return id
 	}
 	return id[:head] + "…" + id[len(id)-tail:]
+}
+
+// dollars leaves text that is no amount as it is.
+func dollars(text string) string {
+	if amount, err := money.Parse(text); err == nil {
+		return amount.Display()
+	}
+	return text
 }
 
 func change(amount money.Money) string {

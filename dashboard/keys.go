@@ -112,8 +112,9 @@ func (r *request) issued(summary string, key account.IssuedKey) outcome {
 
 // firstRequests is shell text, and has nothing in it that a user wrote.
 func (r *request) firstRequests(key account.IssuedKey) string {
-	const curl = `curl $AGENTPAY_URL/agent/v1/%s -H "Authorization: Bearer $AGENTPAY_KEY"`
-	text := fmt.Sprintf("export AGENTPAY_URL='%s' AGENTPAY_KEY=%s\n\n"+curl, r.PublicURL, key.Secret, "key")
+	const curl = `curl $AGENTPAY_URL/agent/v1/%s \
+  -H "Authorization: Bearer $AGENTPAY_KEY"`
+	text := fmt.Sprintf("export AGENTPAY_URL='%s'\nexport AGENTPAY_KEY=%s\n\n"+curl, r.PublicURL, key.Secret, "key")
 	if key.Allows(webfetch.ID) {
 		text += fmt.Sprintf("\n\n"+curl+` \
   -H "Idempotency-Key: first-$RANDOM$RANDOM" -H "Prefer: wait=30" \

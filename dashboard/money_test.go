@@ -169,7 +169,7 @@ apis:
 	quoted := owner.open(owner.home+"/playground?capability=llm.chat.v1").
 		press("Get a quote", "input.model", `"small"`, "input.messages", "Hi", "input.max_tokens", "100")
 	wantEqual(t, "the hold", quoted.text("#hold"), "$0.000456")
-	record = quoted.press("Run", "input.messages", "Hi").want(200, "10 × prompt token", "Charged $0.00002", "Request id req_", "Hold released")
+	record = quoted.press("Run", "input.messages", "Hi").want(200, "10 prompt tokens", "Charged $0.00002", "Request id req_", "Hold released")
 	wantEqual(t, "the answer", record.text("#result .prose"), "Hello")
 	if strings.Contains(record.text("main"), "Upstream cost") {
 		t.Error("a customer is shown the operator's side of a call")

@@ -83,7 +83,9 @@ func TestAPriceSetHereOverridesTheFileInEveryProcess(t *testing.T) {
 	w.Upstream.Release()
 	agent.Await(admitted, "status", "succeeded").Want(200, "billing.charged_amount", "0.030000")
 	agent.Buy(Fetch(w.Upstream.URL)).Want(200, "billing.charged_amount", "0.200000")
-	Eventually(t, "the other process follows", func() bool { return agent.At(other.URL).Get("/catalog/endpoints/web.fetch.v1").At("unit_price") == "0.200000" })
+	Eventually(t, "the other process follows", func() bool {
+		return agent.At(other.URL).Get("/catalog/endpoints/web.fetch.v1").At("unit_price") == "0.200000"
+	})
 
 	for _, bad := range []string{`{"price":"999999"}`, `{"markup_percent":"lots"}`, `{"availability":"maybe"}`} {
 		api.post(fetch, bad).Want(200, "success", "false")
@@ -100,7 +102,7 @@ func TestTheLatestAuditShowsWhatIsOff(t *testing.T) {
 	t.Parallel()
 	w, _ := Start(t, "")
 	agent, operator := w.Agent("1"), newOperator(w)
-	sound := operator.open(office + "/audit").want(200, "No audit has been run").press("Run an audit").want(200, "The books were sound")
+	sound := operator.open(office+"/audit").want(200, "No audit has been run").press("Run an audit").want(200, "The books were sound")
 	w.Tampered()
 	w.Exec(`UPDATE wallets SET available = 2`)
 	sound.press("Run an audit").want(200, "The books were off", agent.WalletID)

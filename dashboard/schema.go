@@ -111,7 +111,7 @@ func inputOf(fields []inputField, form url.Values) ([]byte, error) {
 			input[field.Name] = text
 		case control == "lines":
 			input[field.Name] = strings.FieldsFunc(text, func(character rune) bool { return character == '\n' })
-		case control == "messages" && !(text[0] == '[' && json.Valid([]byte(text))):
+		case control == "messages" && (text[0] != '[' || !json.Valid([]byte(text))):
 			input[field.Name] = []map[string]string{{"role": "user", "content": text}}
 		default:
 			if control == "choices" {

@@ -28,7 +28,9 @@ func signInAs(v *visitor, password string) page {
 	return stranger(v.World).open(signInPath).press("Sign in", "email", v.user.Email, "password", password)
 }
 
-func secretPath(shown page) string { return strings.TrimPrefix(shown.text("#secret pre"), shown.by.URL) }
+func secretPath(shown page) string {
+	return strings.TrimPrefix(shown.text("#secret pre"), shown.by.URL)
+}
 
 func TestTheFirstOperatorComesFromALinkThatWorksOnce(t *testing.T) {
 	t.Parallel()
@@ -191,7 +193,7 @@ func TestNewAccountsComeByInvitationOrOpenSignUp(t *testing.T) {
 	link := secretPath(operator.open(office+"/accounts").press("Create invitation link", "email", "customer@example.com"))
 	stranger(w).open(link).press("Continue", "password", password).want(200, "Ask the operator for credit").by.open(office).want(403)
 
-	operator.open(office + "/accounts").press("Turn on").want(200, "Opened sign-up")
+	operator.open(office+"/accounts").press("Turn on").want(200, "Opened sign-up")
 	stranger(w).open(signInPath).follow(`a[href$=sign-up]`).press("Create account", "email", operator.user.Email, "password", password).want(422, "already signs in").
 		press("Create account", "email", "walk-in@example.com").want(422).
 		press("Create account", "password", password).want(200, "Overview").by.open(office).want(403)

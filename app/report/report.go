@@ -30,6 +30,9 @@ type Figures struct {
 // Margin is what was earned, less the costs that are known.
 func (f Figures) Margin() money.Money { return f.Spent.Sub(f.Cost) }
 
+// CostIsPartial reports whether some delivered call's cost is not known, so that Margin may be too high.
+func (f Figures) CostIsPartial() bool { return f.Costed < f.Calls-f.Failed }
+
 // Usage is some days' calls, by the UTC day of their hold. ByDay has every day, and the others are dearest first.
 type Usage struct {
 	From         string    `json:"from"`

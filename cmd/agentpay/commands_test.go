@@ -1,7 +1,9 @@
 package main
 
 import (
+	"io"
 	"net/http"
+	"net/http/cookiejar"
 	"os"
 	"regexp"
 	"strings"
@@ -26,6 +28,10 @@ func TestDemo(t *testing.T) {
 	suggested := ReplyOf(t, regexp.MustCompile(`-d '(.*)'`).FindStringSubmatch(output)[1])
 	s.json("call", suggested.At("endpoint"), suggested.At("input")).Want(0, "result.title", "An hour among the rock pools")
 
+	if !strings.Contains(pageAtLink(s, output), "Spend by day") {
+		t.Error("the demo's link does not sign in")
+	}
+
 	s.stop(demo)
 	folder := regexp.MustCompile(`in (\S+)/postgres`).FindStringSubmatch(output)[1]
 	if _, err := os.Stat(folder); err == nil {
@@ -39,8 +45,8 @@ func TestAnOperatorsFirstDayOnEmbeddedStores(t *testing.T) {
 	s := newShell(t, strings.ReplaceAll(Providers, "$UPSTREAM", upstream.URL))
 	s.fails("there is no database in agentpay-data", "audit")
 
-	server, greeting := s.start("agentpay call", "serve", "--listen", "127.0.0.1:0")
-	if !strings.Contains(greeting, "embedded PostgreSQL") || !strings.Contains(greeting, "agentpay account create") {
+	server, greeting := s.start("/dashboard/link/", "serve", "--listen", "127.0.0.1:0")
+	if !strings.Contains(greeting, "embedded PostgreSQL") || !strings.Contains(pageAtLink(s, greeting), "Set up AgentPay") {
 		t.Errorf("a first serve says:\n%s", greeting)
 	}
 	url := regexp.MustCompile(`http://\S+`).FindString(greeting)
@@ -54,6 +60,11 @@ func TestAnOperatorsFirstDayOnEmbeddedStores(t *testing.T) {
 	s.fails("set database_url and redis_url", "serve", "--role", "worker")
 
 	s.json("account", "create", "ann@example.com", "--operator")
+	if reset := strings.Replace(s.json("account", "reset", "ann@example.com").At("url"), "http://127.0.0.1:8402", url, 1); !strings.Contains(pageAtLink(s, reset), "Choose a password") {
+		t.Errorf("%s does not ask for a password", reset)
+	}
+	s.json("review", "list").Want(0, "items", "[]")
+	s.fails("no such call or deposit in review", "review", "release", "inv_1")
 	s.json("account", "credit", "ann@example.com", "10", "--reference", "r1").Want(0, "main_balance", "10.000000")
 	s.json("account", "debit", "ann@example.com", "1").Want(0, "main_balance", "9.000000")
 	s.fails("six decimal places", "account", "credit", "ann@example.com", "1,5")
@@ -92,6 +103,18 @@ func TestAnOperatorsFirstDayOnEmbeddedStores(t *testing.T) {
 	s.fails("refused api_key", "doctor")
 	s.stop(server)
 	s.json("audit").Want(0, "ok", "true", "totals.funded", "9.000000")
+}
+
+// pageAtLink opens the one-time link in some output, as a browser would.
+func pageAtLink(s *shell, output string) string {
+	s.t.Helper()
+	jar, _ := cookiejar.New(nil)
+	response, err := (&http.Client{Jar: jar}).Get(regexp.MustCompile(`http://\S+/dashboard/link/\w+`).FindString(output))
+	s.must(err)
+	defer func() { _ = response.Body.Close() }()
+	page, err := io.ReadAll(response.Body)
+	s.must(err)
+	return string(page)
 }
 
 func TestAuditExitsWithTheIDsConcerned(t *testing.T) {

@@ -21,7 +21,7 @@ const (
 	failuresMax   = 4
 	// outageFailuresMax lets a call that is known to exist outlast a restart of the gateway.
 	outageFailuresMax = 120
-	retryPause    = time.Second
+	retryPause        = time.Second
 )
 
 // Client is a gateway's address and an agent key.
