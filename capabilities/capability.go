@@ -37,6 +37,8 @@ type Description struct {
 	OutputSchema json.RawMessage `json:"output_schema,omitzero"`
 	Models       []Model         `json:"models,omitempty"`
 	Limits       Limits          `json:"limits"`
+	// Tool is a threat check's name in signatures. Its results are signed, and its refusals cite their request.
+	Tool string `json:"tool,omitzero"`
 	// LargeInput gives requests the larger of the two body limits.
 	LargeInput bool `json:"-"`
 	// Providers are all that serve it. With none, the catalogue lists it as unconfigured.

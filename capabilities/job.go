@@ -3,6 +3,7 @@ package capabilities
 import (
 	"encoding/json"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/agentpay/agentpay/internal/refusal"
@@ -15,6 +16,8 @@ const ResultBytesMax = 15 << 20
 // Job is one attempt at a call.
 type Job struct {
 	Provider string
+	// RequestID is that of the request that made the call, and AccountID is empty if it had no key.
+	RequestID, AccountID string
 	// Input and Terms are JSON.
 	Input, Terms []byte
 	Hold         money.Money
@@ -25,6 +28,19 @@ type Job struct {
 	// Delivered means that the result is already stored, and only the final bill is wanted.
 	Delivered bool
 	Media     MediaStore
+}
+
+// FixtureTerms, among a call's terms, mark one whose input is a test fixture.
+type FixtureTerms struct {
+	Fixture bool `json:"test_fixture,omitzero"`
+}
+
+// Citing ends a refusal's message with its request's id.
+func Citing(err error, requestID string) error {
+	if refused := refusal.From(err); refused != nil {
+		refused.Message = strings.TrimSuffix(refused.Message, ".") + ". request_id: " + requestID
+	}
+	return err
 }
 
 // Outcome is a delivered result and its bill. The gateway clamps the price to the caller's limits.

@@ -27,7 +27,7 @@ func belongings(accountID string, agent *Agent, call Reply) *strings.Replacer {
 
 // everything changes with any row that a route could write.
 func everything(w *World) (digest string) {
-	for table := range strings.FieldsSeq("accounts wallets agent_keys postings invocations users memberships links overrides changes latest_audit") {
+	for table := range strings.FieldsSeq("accounts wallets agent_keys postings invocations users memberships links overrides changes latest_audit feeds submissions indicators") {
 		var rows string
 		w.Must(w.DB.ORM(w.T.Context()).Raw(`SELECT coalesce(md5(string_agg(each::text, '' ORDER BY each::text)), '') FROM ` + table + ` each`).Scan(&rows).Error)
 		digest += table + ":" + rows + " "

@@ -15,6 +15,7 @@ func (r *request) filter() (report.Filter, error) {
 	to, err := r.date("to", time.DateOnly)
 	filter := report.Filter{
 		AccountID: r.account.ID, KeyID: r.c.QueryParam("key"), Endpoint: r.c.QueryParam("capability"), Status: r.c.QueryParam("status"), Since: from,
+		WalletID: r.c.QueryParam("wallet"), Source: r.c.QueryParam("source"),
 	}
 	if !to.IsZero() {
 		filter.Until = to.AddDate(0, 0, 1)
@@ -56,5 +57,9 @@ func (r *request) callPage() (data, error) {
 
 func (r *request) refund() (outcome, error) {
 	call, err := r.Invocations.Refund(r.ctx, r.call.ID)
-	return outcome{summary: fmt.Sprintf("Refunded %s for %s.", call.Billing.Refunded.Display(), call.ID), data: data{"call": call}}, err
+	summary := fmt.Sprintf("Refunded %s for %s.", call.Billing.Refunded.Display(), call.ID)
+	if r.call.Billing.Refunded.IsPositive() {
+		summary = call.ID + " had been refunded before, so nothing moved."
+	}
+	return outcome{summary: summary, data: data{"call": call}}, err
 }

@@ -66,14 +66,32 @@ func (r *request) unfreezeAccount() (outcome, error) {
 	return outcome{summary: "Unfroze the account."}, r.Accounts.SetFrozen(r.ctx, r.account.ID, false)
 }
 
-func (r *request) resetUser() (outcome, error) {
+// person is the one of the account's people whose address is in the form.
+func (r *request) person() (identity.Person, error) {
 	email, _ := account.CleanEmail(r.form.Get("email")) // Nobody has an address that is not one.
 	people, err := r.Identity.People(r.ctx, r.account.ID)
-	if !slices.ContainsFunc(people, func(person identity.Person) bool { return person.Email == email }) {
-		return outcome{}, cmp.Or[error](err, refusal.Invalid("email", "must be one of this account's people"))
+	at := slices.IndexFunc(people, func(person identity.Person) bool { return person.Email == email })
+	if at < 0 {
+		return identity.Person{}, cmp.Or[error](err, refusal.Invalid("email", "must be one of this account's people"))
 	}
-	link, err := r.Identity.ResetUser(r.ctx, email)
-	return r.handOver("Reset the sign-in of "+email+".", link), err
+	return people[at], nil
+}
+
+func (r *request) resetUser() (outcome, error) {
+	person, err := r.person()
+	if err != nil {
+		return outcome{}, err
+	}
+	link, err := r.Identity.ResetUser(r.ctx, person.Email)
+	return r.handOver("Reset the sign-in of "+person.Email+".", link), err
+}
+
+func (r *request) demote() (outcome, error) {
+	person, err := r.person()
+	if err == nil {
+		err = r.Identity.Demote(r.ctx, person.ID, r.user.ID)
+	}
+	return outcome{summary: person.Email + " is no longer an operator."}, err
 }
 
 func (r *request) search() (data, error) {

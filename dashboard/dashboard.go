@@ -12,6 +12,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/agentpay/agentpay/app/account"
+	"github.com/agentpay/agentpay/app/feeds"
 	"github.com/agentpay/agentpay/app/identity"
 	"github.com/agentpay/agentpay/app/invocation"
 	"github.com/agentpay/agentpay/app/journal"
@@ -42,6 +43,7 @@ type Config struct {
 	Invocations *invocation.Service
 	Overrides   *override.Service
 	Inbox       review.Inbox
+	Indicators  feeds.Indicators
 	Catalog     *capabilities.Catalog
 	// Capacity is each provider's most calls at once.
 	Capacity  map[string]int
@@ -79,7 +81,11 @@ func New(config Config) http.Handler {
 
 	server := echo.New()
 	server.IPExtractor = config.ClientIP
-	server.HTTPErrorHandler = func(err error, c echo.Context) { d.newRequest(c).fail(err) }
+	server.HTTPErrorHandler = func(err error, c echo.Context) {
+		r := d.newRequest(c)
+		_ = r.authenticate() // It only chooses the layout.
+		r.fail(err)
+	}
 	server.Use(everyReply)
 	for _, alias := range aliases {
 		server.GET(alias, func(c echo.Context) error { return c.Redirect(http.StatusFound, pagesPrefix) })
@@ -91,6 +97,10 @@ func New(config Config) http.Handler {
 	for _, each := range routes() {
 		handle := func(c echo.Context) error { d.newRequest(c).serve(each); return nil }
 		server.Add(each.method(), pagesPrefix+each.path, handle)
+		if each.act != nil && !slices.ContainsFunc(routes(), func(other route) bool { return other.path == each.path && other.read != nil }) {
+			// After a refusal the action's address is in the browser's bar, and may be opened again.
+			server.GET(pagesPrefix+each.path, func(c echo.Context) error { return c.Redirect(http.StatusFound, d.newRequest(c).fill(each.from)) })
+		}
 		if !each.browserOnly {
 			server.Add(each.method(), apiPrefix+cmp.Or(each.path, "/me"), handle)
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"html/template"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -22,7 +23,7 @@ var (
 		"succeeded": "good", "active": "good", "credited": "good", "settled": "good",
 		"failed": "bad", "timed_out": "bad", "revoked": "bad",
 		"unknown": "warn", "manual_review": "warn", "paused": "warn", "frozen": "warn", "settling": "warn", "resting": "warn",
-		"authorized": "busy", "running": "busy",
+		"fresh": "good", "stale": "warn", "flagged": "bad", "authorized": "busy", "running": "busy",
 	}
 	phrases = map[string]string{
 		"account_credit": "Credit from the operator", "account_debit": "Debit by the operator", "deposit_credit": "USDC deposit",
@@ -37,14 +38,15 @@ var (
 		"base": "basescan.org", "ethereum": "etherscan.io", "polygon": "polygonscan.com", "arbitrum": "arbiscan.io",
 		"optimism": "optimistic.etherscan.io", "avalanche": "snowtrace.io",
 	}
-	counts = message.NewPrinter(language.English)
+	wireAmount = regexp.MustCompile(` \d+\.\d{6}\b`)
+	counts     = message.NewPrinter(language.English)
 )
 
 var helpers = template.FuncMap{
-	"count":    func(number any) string { return counts.Sprint(number) },
-	"unit":     func(code string) string { return cmp.Or(units[code], strings.ReplaceAll(code, "_", " ")) },
-	"elapsed":  func(from, to time.Time) time.Duration { return to.Sub(from).Round(time.Millisecond) },
-	"sentence": sentence, "counted": counted, "pairs": pairs,
+	"count":   func(number any) string { return counts.Sprint(number) },
+	"unit":    func(code string) string { return cmp.Or(units[code], strings.ReplaceAll(code, "_", " ")) },
+	"elapsed": func(from, to time.Time) time.Duration { return to.Sub(from).Round(time.Millisecond) },
+	"age":     age, "sentence": sentence, "counted": counted, "pairs": pairs,
 	"words": func(code any) string { return words(fmt.Sprint(code)) },
 	"tone":  func(status any) string { return tones[fmt.Sprint(status)] },
 	"when":  func(moment time.Time) string { return moment.UTC().Format("Jan 2, 15:04:05") },
@@ -68,6 +70,16 @@ func counted(number any, noun string) string {
 	return "1 " + noun
 }
 
+func age(span time.Duration) string {
+	switch {
+	case span < time.Hour:
+		return counted(int(span.Minutes()), "minute")
+	case span < 48*time.Hour:
+		return counted(int(span.Hours()), "hour")
+	}
+	return counted(int(span.Hours()/24), "day")
+}
+
 type pair struct{ Name, Text string }
 
 // pairs lists the fields that a value has in JSON.
@@ -88,6 +100,8 @@ func capital(text string) string {
 
 // sentence makes a refusal, which may begin with a field's name, read as one.
 func sentence(message string) string {
+	message = strings.ReplaceAll(wireAmount.ReplaceAllStringFunc(message, func(found string) string { return " " + dollars(found[1:]) }), "markup_percent", "markup")
+	message = strings.Replace(message, "max_charge in the request or on the key", "the limit here or on the key", 1)
 	first, rest, _ := strings.Cut(strings.TrimSuffix(message, "."), " ")
 	if !strings.ContainsAny(first, "@.") && len(first) < 20 {
 		first = capital(strings.ReplaceAll(first, "_", " "))

@@ -84,7 +84,7 @@ apis:
 		wantInert(owner.open(shown.path + "?" + hostileQuery.Encode()))
 		for _, link := range shown.all(`a[href^="/dashboard"]`) {
 			address, _, _ := strings.Cut(attribute(link, "href"), "#")
-			if !seen[address] && !strings.Contains(address, "month=") {
+			if !seen[address] && !strings.Contains(address, "statement?") { // There is always an earlier month.
 				seen[address], queue = true, append(queue, address)
 			}
 		}

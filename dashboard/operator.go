@@ -10,7 +10,6 @@ import (
 
 	"github.com/agentpay/agentpay/app/audit"
 	"github.com/agentpay/agentpay/app/override"
-	"github.com/agentpay/agentpay/app/report"
 	"github.com/agentpay/agentpay/app/review"
 	"github.com/agentpay/agentpay/capabilities"
 )
@@ -21,11 +20,6 @@ func (r *request) business() (data, error) {
 	items, inboxErr := r.Inbox.List(r.ctx)
 	latest, err := audit.ReadLatest(r.ctx, r.DB)
 	return data{"usage": usage, "position": position, "in_review": len(items), "audit": latest}, errors.Join(usageErr, positionErr, inboxErr, err)
-}
-
-func (r *request) received() (data, error) {
-	lines, err := r.reports.ReceivedLines(r.ctx, r.position())
-	return data{"funding": lines, "next": nextAfter(lines, func(last report.Line) any { return last.ID })}, err
 }
 
 func (r *request) providers() (data, error) {

@@ -30,7 +30,9 @@ func TestWhatIsOwedAgainstWhatWasReceived(t *testing.T) {
 
 	api.get(office).Want(200, "data.position.paid", "90.000000", "data.position.promotional", "7.000000", "data.position.owed", "102.000000",
 		"data.position.usdc", price.Add(money.MustParse("5")).String(), "data.position.revenue", price.String())
-	operator.open(office).follow("#position a").want(200, "USDC deposit", "paid · invoice-1", "promotional · welcome", "−$10.00")
+	for link, rows := range map[string][]string{"paid": {"−$10.00", "+$100.00"}, "promotional": {"+$7.00"}, "deposit_credit": {"+$5.00"}, "x402": {price.Display()}} {
+		wantEqual(t, "the rows behind "+link, len(operator.open(office).follow(`#position [href$="`+link+`"]`).want(200, rows...).all("tbody tr")), len(rows))
+	}
 	operator.open("/dashboard/accounts/"+payer.AccountID+"/wallets/"+payer.WalletID).want(200, "Credited", deposit.At("tx_hash"))
 
 	for text, found := range map[string]string{

@@ -49,6 +49,7 @@ func (d *door) newRequest(c echo.Context) *request {
 }
 
 func (r *request) serve(to route) {
+	r.from = to.from
 	err := r.authenticate()
 	if err == nil {
 		err = r.authorize(to)

@@ -40,6 +40,11 @@ var statuses = map[refusal.Code]int{
 	refusal.Internal: http.StatusInternalServerError, refusal.ServiceUnavailable: http.StatusServiceUnavailable,
 }
 
+var titles = map[int]string{
+	http.StatusNotFound: "This is not available", http.StatusForbidden: "You cannot do this",
+	http.StatusUnprocessableEntity: "Check the address", http.StatusTooManyRequests: "Try again shortly",
+}
+
 func statusOf(refused *refusal.Error) int {
 	return cmp.Or(statuses[refused.Code], http.StatusUnprocessableEntity)
 }
@@ -62,7 +67,7 @@ func (r *request) show(to route, problem *refusal.Error) {
 
 func (r *request) perform(to route) {
 	// A browser drops its first request on a double click, and that must not leave a change half made.
-	r.ctx, r.from = context.WithoutCancel(r.ctx), to.from
+	r.ctx = context.WithoutCancel(r.ctx)
 	var done outcome
 	err := r.readForm(to)
 	if err == nil {
@@ -143,12 +148,14 @@ func (r *request) fail(err error) {
 		r.answer(status, merged(refused.Details, data{"success": false, "code": refused.Code, "message": refused.Message, "request_id": r.id()}))
 	case refused.Code == refusal.NotSignedIn:
 		signIn := pagesPrefix + "/sign-in"
-		if next := r.c.Request().URL.RequestURI(); r.c.Request().Method == http.MethodGet && next != pagesPrefix {
-			signIn += "?next=" + url.QueryEscape(next)
+		if next := r.c.Request().URL.RequestURI(); r.from != "" {
+			signIn = query(signIn, "next", r.fill(r.from), "unsent", "1")
+		} else if next != pagesPrefix {
+			signIn = query(signIn, "next", next)
 		}
 		_ = r.c.Redirect(http.StatusSeeOther, signIn)
 	default:
-		r.render(statusOf(refused), "problem", data{"status": http.StatusText(statusOf(refused)), "message": sentence(refused.Message)}, nil)
+		r.render(statusOf(refused), "problem", data{"status": cmp.Or(titles[statusOf(refused)], "Something went wrong"), "message": sentence(refused.Message)}, nil)
 	}
 }
 

@@ -198,3 +198,27 @@ func TestNewAccountsComeByInvitationOrOpenSignUp(t *testing.T) {
 		press("Create account", "email", "walk-in@example.com").want(422).
 		press("Create account", "password", password).want(200, "Overview").by.open(office).want(403)
 }
+
+func TestAnOperatorIsRemovedOnlyByAnother(t *testing.T) {
+	t.Parallel()
+	w, _ := Start(t, "")
+	stays, leaves := newOperator(w), newOperator(w)
+	wayBack := secretPath(leaves.open(office+"/accounts").press("Create invitation link", "email", "back@example.com", "operator", "true"))
+	stays.manager().post(strings.Replace(stays.home, "/accounts", "/operator/accounts", 1)+"/demote", `{"email":"`+stays.user.Email+`"}`).Want(200, "success", "false")
+	stays.open(strings.Replace(leaves.home, "/accounts", "/operator/accounts", 1)).press("Remove as operator").want(200, "no longer an operator")
+	leaves.open(office).want(403)
+	stranger(w).open(wayBack).want(404)
+}
+
+func TestAFormSentAfterItsSessionEndedSaysSo(t *testing.T) {
+	t.Parallel()
+	w, _ := Start(t, "")
+	agent := w.Agent("1")
+	owner := withPassword(ownerOf(w, agent))
+	wallet := owner.home + "/wallets/" + agent.WalletID
+	form := owner.open(wallet).press("Move out", "amount", "5").want(422, "$1.00").fill("Move out", "amount", "1")
+	wantEqual(t, "the action's address, opened again", owner.open(form.action).path, wallet)
+	w.Pass(15 * 24 * time.Hour)
+	wantEqual(t, "after signing in", form.send().want(200, "nothing was changed").press("Sign in", "email", owner.user.Email, "password", password).path, wallet)
+	agent.WantBalance("1", "0")
+}

@@ -46,13 +46,19 @@ func (r *request) statement() (data, error) {
 	return shown, errors.Join(statementErr, err)
 }
 
-func (r *request) exportLedger() (data, error) {
-	var period report.Period
+// month is all time if the request names none.
+func (r *request) month() (report.Period, error) {
 	first, err := r.date("month", monthLayout)
+	if first.IsZero() {
+		return report.Period{}, err
+	}
+	return monthOf(first), nil
+}
+
+func (r *request) exportLedger() (data, error) {
+	period, err := r.month()
 	if err != nil {
 		return nil, err
-	} else if !first.IsZero() {
-		period = monthOf(first)
 	}
 	const columns = "time posting type reference wallet_id wallet amount main_change available_change held_change"
 	return nil, r.export("ledger-"+cmp.Or(r.c.QueryParam("month"), "all"), columns, func(write func(...string) error) error {

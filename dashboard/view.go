@@ -131,7 +131,7 @@ func (f form) Checked(name, value string, present bool) bool {
 	return f.Sent && slices.Contains(f.values[name], value) || !f.Sent && present
 }
 
-// field is a labelled input. Its options are type, value, hint, placeholder, autocomplete and optional.
+// field is a labelled input. Its options are type, value, hint, placeholder, autocomplete, optional and focus.
 type field struct {
 	ID, Name, Label, Value string
 	Options                map[string]string

@@ -15,10 +15,18 @@ import (
 
 func (r *request) wallets() (data, error) {
 	wallets, walletsErr := r.Accounts.Wallets(r.ctx, r.account.ID)
-	lines, err := r.reports.FundingLines(r.ctx, r.account.ID, r.position())
-	return data{
-		"main_balance": r.account.MainBalance, "wallets": wallets, "funding": lines, "next": nextAfter(lines, func(last report.Line) any { return last.ID }),
-	}, errors.Join(walletsErr, err)
+	funding, err := r.funding()
+	return merged(funding, data{"main_balance": r.account.MainBalance, "wallets": wallets}), errors.Join(walletsErr, err)
+}
+
+// funding lists the postings that are not calls', of the account in the path or with none of all.
+func (r *request) funding() (data, error) {
+	period, err := r.month()
+	if err != nil {
+		return nil, err
+	}
+	lines, err := r.reports.FundingLines(r.ctx, report.Funding{AccountID: r.account.ID, Kind: r.c.QueryParam("kind"), Period: period}, r.position())
+	return data{"funding": lines, "next": nextAfter(lines, func(last report.Line) any { return last.ID })}, err
 }
 
 func (r *request) createWallet() (outcome, error) {

@@ -16,6 +16,7 @@ import (
 	"github.com/agentpay/agentpay/app/deposit"
 	"github.com/agentpay/agentpay/app/invocation"
 	"github.com/agentpay/agentpay/app/media"
+	"github.com/agentpay/agentpay/app/signing"
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/internal/ids"
 )
@@ -31,6 +32,7 @@ type Config struct {
 	Invocations *invocation.Service
 	Deposits    *deposit.Service
 	Media       *media.Store
+	SigningKeys *signing.Keys
 	Catalog     *capabilities.Catalog
 	// PublicURL is where callers reach the gateway. X402V2 adds that version's headers to replies.
 	PublicURL string
@@ -68,6 +70,8 @@ func Mount(server *echo.Echo, config Config) {
 	server.GET(prefix+"/invocations/:id", d.authenticated(d.invocation))
 	server.POST(prefix+"/invocations/:id/cancel", d.authenticated(d.cancel))
 
+	server.GET(signing.Path, d.signingKeys)
+	server.GET("/.well-known/jwks.json", d.signingKeys)
 	server.Match([]string{http.MethodGet, http.MethodHead}, media.Path+":name", d.media)
 }
 

@@ -19,7 +19,7 @@ var (
 	}, ", ")
 	browserMayRead = strings.Join([]string{
 		x402.ChallengeHeaderV2, x402.ReceiptHeaderV1, x402.ReceiptHeaderV2,
-		echo.HeaderLocation, echo.HeaderRetryAfter, echo.HeaderXRequestID, "Preference-Applied", "Idempotent-Replayed",
+		echo.HeaderLocation, echo.HeaderRetryAfter, echo.HeaderXRequestID, "Preference-Applied", "Idempotent-Replayed", "Link",
 	}, ", ")
 )
 

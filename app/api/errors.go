@@ -47,6 +47,7 @@ var statuses = map[refusal.Code]int{
 	refusal.ProviderUnavailable:  http.StatusServiceUnavailable,
 	refusal.ServiceUnavailable:   http.StatusServiceUnavailable,
 	refusal.StartLost:            http.StatusServiceUnavailable,
+	refusal.UpstreamUnavailable:  http.StatusServiceUnavailable,
 	refusal.X402DailyLoss:        http.StatusServiceUnavailable,
 }
 

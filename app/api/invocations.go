@@ -65,6 +65,7 @@ func (d door) invoke(c echo.Context, caller account.Caller) error {
 		reply.Set(echo.HeaderRetryAfter, strconv.Itoa(retryAfterSec))
 	}
 	d.addReceipt(reply, call.Payment)
+	d.linkToKeys(c, call)
 	return answer(c, statusOfCall(call), call)
 }
 
@@ -125,6 +126,7 @@ func (d door) checkSize(endpoint string, size int) error {
 
 func (d door) invocation(c echo.Context, key account.Key) error {
 	call, err := d.Invocations.Get(c.Request().Context(), key.Caller(), c.Param("id"))
+	d.linkToKeys(c, call)
 	return answerOK(c, call, err)
 }
 

@@ -57,7 +57,7 @@ func (s *Service) SetRole(ctx context.Context, accountID, userID string, role ac
 			return err
 		}
 		if owner, err := first[account.Membership](orm.Where("account_id = ? AND role = ?", accountID, account.RoleOwner)); owner == nil {
-			return cmp.Or[error](err, refusal.Invalid("role", "would leave the account with no owner: make someone else an owner first"))
+			return cmp.Or[error](err, refusal.New(refusal.InvalidInput, "the account would have no owner: make someone else one first").With("field", "role"))
 		}
 		// Or they could let themselves back in.
 		return orm.Exec(`DELETE FROM links WHERE account_id = ? AND invited_by = ?`, accountID, userID).Error
@@ -65,3 +65,18 @@ func (s *Service) SetRole(ctx context.Context, accountID, userID string, role ac
 }
 
 func unknownRole() error { return refusal.Invalid("role", "must be viewer, member or owner") }
+
+// Demote makes an operator an ordinary user, on the word of another who is still one. So one always remains.
+func (s *Service) Demote(ctx context.Context, userID, byID string) error {
+	return s.transact(ctx, func(orm *gorm.DB) error {
+		var operators []string
+		if err := orm.Raw(`SELECT id FROM users WHERE operator ORDER BY id FOR NO KEY UPDATE`).Scan(&operators).Error; err != nil {
+			return err
+		}
+		if userID == byID || !slices.Contains(operators, byID) {
+			return refusal.New(refusal.InvalidInput, "only another operator can do this, so that the gateway always has one")
+		}
+		// Or they could let themselves back in.
+		return orm.Exec(`WITH withdrawn AS (DELETE FROM links WHERE invited_by = ? AND account_id = '') UPDATE users SET operator = false WHERE id = ?`, userID, userID).Error
+	})
+}

@@ -59,6 +59,7 @@ type Failure struct {
 	Code      refusal.Code `json:"code"`
 	Message   string       `json:"message"`
 	Retryable bool         `json:"retryable"`
+	capabilities.FixtureTerms
 }
 
 // Billing is a call's bill.
@@ -120,6 +121,7 @@ func view(call *store.Call) Invocation {
 	}
 	if call.ErrorCode != "" {
 		shown.Error = &Failure{Code: call.ErrorCode, Message: call.ErrorMessage, Retryable: call.ErrorCode.Retryable()}
+		_ = json.Unmarshal(call.Terms, &shown.Error.FixtureTerms) // Other terms mark no fixture.
 	}
 	return shown
 }

@@ -50,7 +50,9 @@ func (s *Service) apply(request Request) application {
 		applied.description, applied.unpriced = entry.Description.Description, s.checkPayable(request.Endpoint)
 	}
 	if applied.unpriced == nil {
-		applied.offer, applied.unpriced = entry.Price(request.Input)
+		if applied.offer, applied.unpriced = entry.Price(request.Input); entry.Description.Tool != "" {
+			applied.unpriced = capabilities.Citing(applied.unpriced, request.RequestID)
+		}
 	}
 	if request.X402 != nil && applied.unpriced == nil && applied.offer.Most.IsZero() {
 		applied.unpriced = refusal.Invalid("Payment-Method", "cannot be x402 for a call that is free: leave it and any payment header out")

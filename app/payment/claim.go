@@ -130,6 +130,8 @@ func (s *Service) inspect(ctx context.Context, order Order) (inspection x402.Ins
 	case inspection.Spent:
 		// Spent authorizations are public, so anyone could present somebody's past payment to us.
 		return inspection, invalid("the authorization's nonce was already used or cancelled on chain")
+	case s.Screen != nil:
+		return inspection, s.Screen(ctx, order.Proof.Authorization.From)
 	}
 	return inspection, nil
 }

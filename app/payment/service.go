@@ -47,6 +47,9 @@ func (r *Rail) Check(ctx context.Context) error {
 
 // Service claims, settles and reconciles payments. It is safe for concurrent use once Serve has returned.
 type Service struct {
+	// Screen, if set, may refuse a payer before its payment is claimed.
+	Screen func(ctx context.Context, payer common.Address) error
+
 	db       *database.DB
 	rail     *Rail
 	log      *slog.Logger

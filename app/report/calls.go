@@ -60,7 +60,7 @@ type Call struct {
 // Filter picks calls. With no AccountID it picks among all accounts'. Status "open" is any call that
 // still holds money, and "released" any that ended uncharged.
 type Filter struct {
-	AccountID, KeyID, Endpoint, Provider, Status string
+	AccountID, WalletID, KeyID, Endpoint, Provider, Source, Status string
 	// Since is inclusive and Until is not. Either may be zero.
 	Since, Until time.Time
 }
@@ -68,7 +68,7 @@ type Filter struct {
 func (f Filter) matches(call Call) bool {
 	same := func(wanted, got string) bool { return wanted == "" || wanted == got }
 	return same(f.AccountID, call.AccountID) && same(f.KeyID, call.KeyID) && same(f.Endpoint, call.Endpoint) && same(f.Provider, call.Provider) &&
-		(same(f.Status, call.Status) || billings[f.Status] == call.Billing) &&
+		same(f.WalletID, call.WalletID) && same(f.Source, call.Source) && (same(f.Status, call.Status) || billings[f.Status] == call.Billing) &&
 		!call.CreatedAt.Before(f.Since) && (f.Until.IsZero() || call.CreatedAt.Before(f.Until))
 }
 

@@ -20,8 +20,10 @@ const admissionTimeMax = time.Minute
 
 // Position is what the operator owes against what came in. Paid + USDC + Promotional = Owed + Revenue.
 type Position struct {
-	Paid        money.Money `json:"paid"`
-	USDC        money.Money `json:"usdc" gorm:"column:usdc"`
+	Paid money.Money `json:"paid"`
+	USDC money.Money `json:"usdc" gorm:"column:usdc"`
+	// PerCall is the part of USDC that was not deposited.
+	PerCall     money.Money `json:"usdc_per_call"`
 	Promotional money.Money `json:"promotional"`
 	Owed        money.Money `json:"owed"`
 	Revenue     money.Money `json:"revenue"`
@@ -33,7 +35,7 @@ func (p Position) Received() money.Money { return p.Paid.Add(p.USDC) }
 // Position is one statement, so its figures are of one instant.
 func (r Reports) Position(ctx context.Context) (position Position, err error) {
 	err = r.DB.ORM(ctx).Raw(`
-		SELECT paid, promotional, deposited + by_call AS usdc, revenue,
+		SELECT paid, promotional, deposited + by_call AS usdc, by_call AS per_call, revenue,
 			(SELECT coalesce(sum(main_balance), 0) FROM accounts) + (SELECT coalesce(sum(available + held), 0) FROM wallets) AS owed
 		FROM (
 			SELECT coalesce(sum(granted) FILTER (WHERE paid.reference IS NOT NULL), 0) AS paid,

@@ -126,20 +126,30 @@ func (r Reports) WalletLines(ctx context.Context, walletID string, before int64)
 	return page, err
 }
 
-// FundingLines returns a page of an account's postings that are not calls', below an id if not zero, newest first.
-func (r Reports) FundingLines(ctx context.Context, accountID string, before int64) (page []Line, err error) {
-	err = lines(r.DB.ORM(ctx)).Where("account_id = ? AND id < ? AND "+apartFromCalls, accountID, cmp.Or(before, math.MaxInt64)).
-		Order("id DESC").Limit(PageSize).Scan(&page).Error
-	return page, err
+// Funding picks among the postings that are not calls'. Kind is a posting's type, "paid" or "promotional", or empty for all.
+type Funding struct {
+	AccountID, Kind string
+	Period
 }
 
-// ReceivedLines is FundingLines for all accounts, less the money that only moved inside one.
-func (r Reports) ReceivedLines(ctx context.Context, before int64) (page []Line, err error) {
+// FundingLines returns a page below an id if not zero, newest first. With no account it leaves out money that only moved inside one.
+func (r Reports) FundingLines(ctx context.Context, filter Funding, before int64) (page []Line, err error) {
 	orm := r.DB.ORM(ctx)
-	// Adding 0 keeps the planner from walking every posting in order of id.
-	received := lines(orm).Where("id + 0 < ? AND type IN ? AND "+apartFromCalls, cmp.Or(before, math.MaxInt64),
-		[]ledger.Type{ledger.AccountCredit, ledger.AccountDebit, ledger.DepositCredit}).Order("id + 0 DESC").Limit(PageSize)
-	err = orm.Raw(`SELECT found.*, (SELECT name FROM accounts WHERE id = account_id) AS account_name FROM (?) found`, received).Scan(&page).Error
+	picked := orm.Table("(?) found", lines(orm).Where(`created_at >= @since AND created_at < @until AND `+apartFromCalls, filter.values(""))).
+		Select(`*, (SELECT name FROM accounts WHERE id = account_id) AS account_name`)
+	adjustments, position := []ledger.Type{ledger.AccountCredit, ledger.AccountDebit}, "id"
+	if filter.AccountID != "" {
+		picked = picked.Where("account_id = ?", filter.AccountID)
+	} else {
+		// Adding 0 keeps the planner from walking every posting in order of id.
+		picked, position = picked.Where("type IN ?", append(adjustments, ledger.DepositCredit)), "id + 0"
+	}
+	if filter.Kind == "paid" || filter.Kind == "promotional" {
+		picked = picked.Where("type IN ? AND paid = ?", adjustments, filter.Kind == "paid")
+	} else if filter.Kind != "" {
+		picked = picked.Where("type = ?", filter.Kind)
+	}
+	err = picked.Where(position+" < ?", cmp.Or(before, math.MaxInt64)).Order(position + " DESC").Limit(PageSize).Scan(&page).Error
 	return page, err
 }
 

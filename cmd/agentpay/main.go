@@ -18,24 +18,26 @@ import (
 var errReported = errors.New("already reported")
 
 // readOnly are the commands on the data that change nothing, and so stay out of the log of changes.
-var readOnly = []string{"account show", "audit", "payment list", "review list"}
+var readOnly = []string{"account show", "audit", "feeds list", "payment list", "review list", "signing-key list"}
 
 type commandLine struct {
 	Globals
 
-	Demo    demoCommand     `cmd:"" help:"Run a throwaway gateway, make paid calls on it and show the ledger."`
-	Serve   serveCommand    `cmd:"" help:"Run the gateway."`
-	Account accountCommands `cmd:"" help:"Create accounts and change their main balance."`
-	Wallet  walletCommands  `cmd:"" help:"Create, fund and freeze wallets."`
-	Key     keyCommands     `cmd:"" help:"Issue and control agent keys."`
-	Call    callCommand     `cmd:"" help:"Make a paid call, using AGENTPAY_URL and AGENTPAY_KEY."`
-	Deposit depositCommand  `cmd:"" help:"Pay USDC into a key's wallet, using AGENTPAY_URL, AGENTPAY_KEY and AGENTPAY_PAYER_KEY."`
-	Payment paymentCommands `cmd:"" help:"Review USDC payments, and credit plain transfers."`
-	Models  modelsCommands  `cmd:"" help:"Import models and their prices."`
-	Review  reviewCommands  `cmd:"" help:"Decide the calls and deposits whose money is in doubt."`
-	Refund  refundCommand   `cmd:"" help:"Return a call's charge to its wallet."`
-	Audit   auditCommand    `cmd:"" help:"Recompute the books. Exit 1 if anything is off."`
-	Doctor  doctorCommand   `cmd:"" help:"Check the settings, stores, providers and chain, spending nothing."`
+	Demo       demoCommand        `cmd:"" help:"Run a throwaway gateway, make paid calls on it and show the ledger."`
+	Serve      serveCommand       `cmd:"" help:"Run the gateway."`
+	Account    accountCommands    `cmd:"" help:"Create accounts and change their main balance."`
+	Wallet     walletCommands     `cmd:"" help:"Create, fund and freeze wallets."`
+	Key        keyCommands        `cmd:"" help:"Issue and control agent keys."`
+	Call       callCommand        `cmd:"" help:"Make a paid call, using AGENTPAY_URL and AGENTPAY_KEY."`
+	Deposit    depositCommand     `cmd:"" help:"Pay USDC into a key's wallet, using AGENTPAY_URL, AGENTPAY_KEY and AGENTPAY_PAYER_KEY."`
+	Payment    paymentCommands    `cmd:"" help:"Review USDC payments, and credit plain transfers."`
+	Models     modelsCommands     `cmd:"" help:"Import models and their prices."`
+	Feeds      feedsCommands      `cmd:"" help:"Load the threat feeds, and show their age."`
+	SigningKey signingKeyCommands `cmd:"" help:"Rotate and revoke the keys that sign threat checks."`
+	Review     reviewCommands     `cmd:"" help:"Decide the calls and deposits whose money is in doubt."`
+	Refund     refundCommand      `cmd:"" help:"Return a call's charge to its wallet."`
+	Audit      auditCommand       `cmd:"" help:"Recompute the books. Exit 1 if anything is off."`
+	Doctor     doctorCommand      `cmd:"" help:"Check the settings, stores, providers and chain, spending nothing."`
 }
 
 func main() { os.Exit(run()) }

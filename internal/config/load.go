@@ -37,6 +37,13 @@ func Load(path string, environment Environment) (Settings, error) {
 			err = provider.addModelsFile(filepath.Dir(path), environment)
 		}
 	}
+	for name, source := range settings.Threat.Sources {
+		if isWord := source.Value == "off" || source.Value == "false" || source.Value == "default"; !isWord && !strings.Contains(source.Value, "://") && !filepath.IsAbs(source.Value) {
+			// A file is named from the settings' folder, so that every command finds the same one.
+			source.Value, _ = filepath.Abs(filepath.Join(filepath.Dir(path), source.Value))
+			settings.Threat.Sources[name] = source
+		}
+	}
 	return settings, err
 }
 

@@ -20,6 +20,29 @@ type Settings struct {
 	Providers        []Provider            `yaml:"providers"`
 	Capabilities     map[string]Capability `yaml:"capabilities"`
 	X402             X402                  `yaml:"x402"`
+	Threat           Threat                `yaml:"threat"`
+}
+
+// Threat says where the threat checks get their facts.
+type Threat struct {
+	Place
+	Sources          map[string]Text  `yaml:"sources"`
+	Chains           map[string]Chain `yaml:"chains"`
+	NVDAPIKey        Text             `yaml:"nvd_api_key"`
+	TimeoutSec       int              `yaml:"timeout_sec"`
+	EPSSPaid         Text             `yaml:"epss_paid"`
+	FeedPaid         Text             `yaml:"feed_paid"`
+	IndicatorSources map[string]Text  `yaml:"indicator_sources"`
+}
+
+// Chain is where a chain's code and history are read.
+type Chain struct {
+	Place
+	RPCURL         Text `yaml:"rpc_url"`
+	History        Text `yaml:"history"`
+	HistoryURL     Text `yaml:"history_url"`
+	APIKey         Text `yaml:"api_key"`
+	RequestsPerSec int  `yaml:"requests_per_sec"`
 }
 
 // X402 says how the gateway is paid in USDC.

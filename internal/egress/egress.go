@@ -3,6 +3,8 @@ package egress
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -50,13 +52,17 @@ type Policy struct {
 	Offline bool
 	// Resolver replaces the system's.
 	Resolver Resolver
+	// Roots replace the system's certificate authorities for callers' URLs.
+	Roots *x509.CertPool
 }
 
 // Guarded returns the client for URLs from callers and from upstream replies. It checks the very address that
 // it dials, so a redirect or a changed DNS answer cannot get round it. It ignores proxy settings for that reason.
 func (p Policy) Guarded() *http.Client {
+	guarded := transport(p.dialer(p.Permit))
+	guarded.TLSClientConfig = &tls.Config{RootCAs: p.Roots}
 	return &http.Client{
-		Transport: transport(p.dialer(p.Permit)),
+		Transport: guarded,
 		CheckRedirect: func(next *http.Request, before []*http.Request) error {
 			if len(before) > redirectsMax {
 				return ErrRedirects
@@ -81,6 +87,22 @@ func (p Policy) Trusted() *http.Client {
 		Transport:     trusted,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
+}
+
+// TrustedThenGuarded returns the client for a server that the operator chose, whose redirects are still its own word.
+func (p Policy) TrustedThenGuarded() *http.Client {
+	client := p.Guarded()
+	client.Transport = firstHop{p.Trusted().Transport, client.Transport}
+	return client
+}
+
+type firstHop struct{ first, later http.RoundTripper }
+
+func (h firstHop) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Response == nil {
+		return h.first.RoundTrip(request)
+	}
+	return h.later.RoundTrip(request)
 }
 
 // Permit says whether a caller's URL with this host may be dialled at target. It makes no connection.

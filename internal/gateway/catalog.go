@@ -13,6 +13,7 @@ import (
 	"github.com/agentpay/agentpay/capabilities/image"
 	"github.com/agentpay/agentpay/capabilities/places"
 	"github.com/agentpay/agentpay/capabilities/reviews"
+	"github.com/agentpay/agentpay/capabilities/threat"
 	"github.com/agentpay/agentpay/capabilities/video"
 	"github.com/agentpay/agentpay/capabilities/webcrawl"
 	"github.com/agentpay/agentpay/capabilities/webfetch"
@@ -30,7 +31,9 @@ var (
 	ownSettings = map[string][]string{webcrawl.ID: {"price", "memory_mb"}, chat.ID: {}, image.ID: {}, video.ID: {"in_flight_per_key"}}
 )
 
-func newCatalog(settings config.Settings, upstreams providers, decorate func(capabilities.Capability) capabilities.Capability) (*capabilities.Catalog, error) {
+func newCatalog(
+	settings config.Settings, upstreams providers, checker *threat.Checker, decorate func(capabilities.Capability) capabilities.Capability,
+) (*capabilities.Catalog, error) {
 	prices, own := upstreams.prices, settings.Capabilities
 	offered := []capabilities.Capability{
 		websearch.New(prices.of(websearch.ID, websearch.DefaultPrice), upstreams.search...),
@@ -44,6 +47,7 @@ func newCatalog(settings config.Settings, upstreams providers, decorate func(cap
 		image.New(upstreams.image...),
 		video.New(cmp.Or(own[video.ID].InFlightPerKey, video.DefaultInFlightMax), upstreams.video...),
 	}
+	offered = append(offered, checker.Capabilities(prices.of)...)
 	var ids []string
 	for _, capability := range offered {
 		ids = append(ids, capability.Describe().ID)

@@ -74,12 +74,12 @@ func (s *Server) routes() http.Handler {
 	limits := s.options.Settings.Limits
 	api.Mount(routes, api.Config{
 		Accounts: s.Accounts, Invocations: s.Invocations, Catalog: s.plan.catalog, Log: s.log,
-		Deposits: s.Deposits, Media: s.Media, PublicURL: s.URL, X402V2: s.Payments.SpeaksV2(),
+		Deposits: s.Deposits, Media: s.Media, SigningKeys: s.SigningKeys, PublicURL: s.URL, X402V2: s.Payments.SpeaksV2(),
 		BodyBytes: limits.BodyBytes, LargeBodyBytes: limits.ChatBodyBytes, JSONDepth: limits.JSONDepth,
 	})
 	network, _ := s.Network()
 	pages := dashboard.New(dashboard.Config{
-		DB: s.DB, Accounts: s.Accounts, Identity: s.Identity, Invocations: s.Invocations, Overrides: s.Overrides, Inbox: s.Inbox,
+		DB: s.DB, Accounts: s.Accounts, Identity: s.Identity, Invocations: s.Invocations, Overrides: s.Overrides, Inbox: s.Inbox, Indicators: s.Indicators,
 		Catalog: s.plan.catalog, Capacity: s.plan.providers.capacity, PublicURL: s.URL, Network: network.Name,
 		JSONDepth: limits.JSONDepth, ClientIP: routes.IPExtractor, Log: s.log,
 	})

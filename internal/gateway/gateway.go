@@ -4,6 +4,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -16,12 +17,14 @@ import (
 	"github.com/agentpay/agentpay/app/account"
 	"github.com/agentpay/agentpay/app/audit"
 	"github.com/agentpay/agentpay/app/deposit"
+	"github.com/agentpay/agentpay/app/feeds"
 	"github.com/agentpay/agentpay/app/identity"
 	"github.com/agentpay/agentpay/app/invocation"
 	"github.com/agentpay/agentpay/app/media"
 	"github.com/agentpay/agentpay/app/override"
 	"github.com/agentpay/agentpay/app/payment"
 	"github.com/agentpay/agentpay/app/review"
+	"github.com/agentpay/agentpay/app/signing"
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/internal/config"
 	"github.com/agentpay/agentpay/internal/database"
@@ -40,8 +43,9 @@ type Options struct {
 	// LogTo receives the log, and the notice of any download.
 	LogTo io.Writer
 
-	// Resolver and Decorate are for tests: one replaces DNS and the other wraps each capability.
+	// These are for tests: they replace DNS and the certificate authorities, and wrap each capability.
 	Resolver egress.Resolver
+	Roots    *x509.CertPool
 	Decorate func(capabilities.Capability) capabilities.Capability
 }
 
@@ -54,6 +58,9 @@ type Gateway struct {
 	Media       *media.Store
 	Identity    *identity.Service
 	Overrides   *override.Service
+	Feeds       *feeds.Service
+	Indicators  feeds.Indicators
+	SigningKeys *signing.Keys
 	Inbox       review.Inbox
 	DB          *database.DB
 	// Database says which PostgreSQL is in use.
@@ -132,6 +139,7 @@ func (g *Gateway) openServices(ctx context.Context, signals invocation.Signals) 
 		DB: g.DB, Catalog: g.plan.catalog, Signals: signals, Limits: g.plan.limits, Capacity: g.plan.providers.capacity, Log: g.log,
 	})
 	g.Payments.Serve(map[string]payment.Purpose{deposit.Purpose: g.Deposits, invocation.Purpose: g.Invocations}, g.Deposits)
+	g.openThreats()
 	g.Identity = identity.New(g.DB, g.keyring())
 	g.Inbox = review.Inbox{DB: g.DB, Invocations: g.Invocations, Payments: g.Payments}
 	g.Overrides = &override.Service{DB: g.DB, Live: g.plan.catalog, Build: g.catalogWith}

@@ -28,6 +28,7 @@ type plan struct {
 	proxies   []*net.IPNet
 	limits    invocation.Limits
 	providers providers
+	threats   threats
 	catalog   *capabilities.Catalog
 	bucket    func() (*blob.Bucket, error)
 	// rail is nil, and payable empty, if the gateway takes no USDC.
@@ -52,7 +53,7 @@ func newPlan(options Options) (p plan, err error) {
 	if p.limits, err = limitsOf(settings.Limits); err != nil {
 		return p, err
 	}
-	policy := egress.Policy{Offline: options.Offline, Resolver: options.Resolver}
+	policy := egress.Policy{Offline: options.Offline, Resolver: options.Resolver, Roots: options.Roots}
 	if policy.Allow, err = parseEach(settings.Egress.Allow, egress.ParseRule); err != nil {
 		return p, err
 	}
@@ -68,7 +69,10 @@ func newPlan(options Options) (p plan, err error) {
 	if p.bucket, err = newBucket(settings.Media, options.DataDir, policy); err != nil {
 		return p, err
 	}
-	if p.catalog, err = newCatalog(settings, p.providers, options.Decorate); err != nil || !settings.X402.Written() {
+	if p.threats, err = newThreats(settings.Threat, policy); err != nil {
+		return p, err
+	}
+	if p.catalog, err = newCatalog(settings, p.providers, p.threats.checker, options.Decorate); err != nil || !settings.X402.Written() {
 		return p, err
 	}
 	if p.rail, err = newRail(settings.X402, policy); err != nil {

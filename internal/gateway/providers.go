@@ -17,6 +17,7 @@ import (
 	"github.com/agentpay/agentpay/capabilities/image"
 	"github.com/agentpay/agentpay/capabilities/places"
 	"github.com/agentpay/agentpay/capabilities/reviews"
+	"github.com/agentpay/agentpay/capabilities/threat"
 	"github.com/agentpay/agentpay/capabilities/video"
 	"github.com/agentpay/agentpay/capabilities/webcrawl"
 	"github.com/agentpay/agentpay/capabilities/webfetch"
@@ -84,7 +85,7 @@ type probe struct {
 }
 
 func newProviders(settings config.Settings, policy egress.Policy) (built providers, err error) {
-	built = providers{policy: policy, capacity: map[string]int{}}
+	built = providers{policy: policy, capacity: maps.Clone(threat.Capacity)}
 	if built.prices, err = newPricing(settings); err != nil {
 		return built, err
 	}

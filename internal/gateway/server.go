@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/agentpay/agentpay/app/invocation"
+	"github.com/agentpay/agentpay/app/signing"
 	"github.com/agentpay/agentpay/internal/chores"
 	"github.com/agentpay/agentpay/internal/embedded"
 	"github.com/agentpay/agentpay/internal/queue"
@@ -88,6 +89,8 @@ func (s *Server) start(ctx context.Context, role Role) error {
 		return err
 	}
 	s.Media.PublicURL = cmp.Or(strings.TrimRight(s.options.Settings.PublicURL.Value, "/"), s.URL)
+	s.plan.threats.checker.KeysURL = cmp.Or(s.URL, s.PublicURL()) + signing.Path
+	s.repeat(ctx, time.Minute, s.Feeds.Refresh)
 	if err := s.startPayments(ctx); err != nil {
 		return err
 	}

@@ -133,7 +133,7 @@ func newFacilitator(settings config.X402, policy egress.Policy) (facilitator x40
 func payableByX402(listed []config.Text, catalog *capabilities.Catalog) (payable []string, err error) {
 	fixed := func(id string) bool {
 		entry, err := catalog.Find(id)
-		return err == nil && entry.Description.PriceUnit == "call" && entry.Description.DefaultHold.IsPositive()
+		return err == nil && entry.Description.PriceUnit == "call" && entry.Description.DefaultHold.IsPositive() && entry.Description.Tool == ""
 	}
 	if listed == nil && fixed(websearch.ID) {
 		return []string{websearch.ID}, nil

@@ -26,6 +26,11 @@ const (
 	IdempotencyKeyRequired Code = "idempotency_key_required"
 	InsufficientFunds      Code = "insufficient_funds"
 	Internal               Code = "internal_error"
+	InvalidAddress         Code = "invalid_address"
+	InvalidChain           Code = "invalid_chain"
+	InvalidHostname        Code = "invalid_hostname"
+	InvalidPackageName     Code = "invalid_package_name"
+	InvalidURL             Code = "invalid_url"
 	InvalidInput           Code = "invalid_input"
 	MethodNotAllowed       Code = "method_not_allowed"
 	NotCancellable         Code = "run_not_cancellable"
@@ -48,6 +53,7 @@ const (
 	StartLost              Code = "start_lost"
 	UpstreamRejected       Code = "upstream_rejected"
 	UpstreamTimeout        Code = "upstream_timeout"
+	UpstreamUnavailable    Code = "upstream_unavailable"
 	WalletFrozen           Code = "wallet_frozen"
 	X402DailyLoss          Code = "x402_daily_loss_exceeded"
 )
@@ -56,7 +62,7 @@ const (
 func (c Code) Retryable() bool {
 	switch c {
 	case DepositUnknown, ExecutionInterrupted, InsufficientFunds, ProviderBusy, ProviderUnavailable, RateLimited,
-		ReservationExpired, ServiceUnavailable, StartLost, UpstreamTimeout:
+		ReservationExpired, ServiceUnavailable, StartLost, UpstreamTimeout, UpstreamUnavailable:
 		return true
 	default:
 		return false

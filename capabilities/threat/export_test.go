@@ -1,0 +1,3 @@
+package threat
+
+var Canonical = canonical

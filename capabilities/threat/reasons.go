@@ -1,0 +1,57 @@
+package threat
+
+func warning(code, message string) Reason {
+	return Reason{Code: code, Message: message, makes: Flagged}
+}
+func incomplete(code, message string) Reason {
+	return Reason{Code: code, Message: message, makes: Unknown}
+}
+func fact(code, message string) Reason { return Reason{Code: code, Message: message} }
+
+// about names which of several things a reason is about.
+func (r Reason) about(subject string) Reason {
+	r.Message = subject + ": " + r.Message
+	return r
+}
+
+var (
+	walletSanctioned = warning("WALLET_SANCTIONED", "The address is on a sanctions list.")
+	walletNoHistory  = warning("WALLET_NO_HISTORY", "The address has no transfers on this chain.")
+	walletAgePartial = incomplete("WALLET_AGE_PARTIAL", "Internal transfers could not be read, so the address may be older than shown.")
+	walletDelegated  = fact("WALLET_DELEGATED", "The address delegates its code to a contract, under EIP-7702.")
+	walletNew        = fact("WALLET_NEW_7D", "The address was first seen on this chain less than 7 days ago.")
+
+	domainNew         = warning("DOMAIN_NEWLY_REGISTERED_30D", "The domain was registered less than 30 days ago, as phishing sites often are.")
+	hostnameListed    = warning("HOSTNAME_PHISHING_LISTED", "The hostname, or a domain above it, is on a phishing list.")
+	hostnameLookalike = warning("HOSTNAME_LOOKALIKE", "The hostname resembles a well-known brand's, and is not one of that brand's.")
+
+	cveExploited    = warning("CVE_KNOWN_EXPLOITED_KEV", "It is in the catalogue of vulnerabilities that are known to be exploited.")
+	cveTruncated    = incomplete("CVE_SEARCH_INCOMPLETE", "More records match than could be read. Give a version, or a narrower product.")
+	cveUnknownName  = incomplete("CVE_NOT_FOUND", "There is no record of it, so nothing is known about it.")
+	indicatorListed = warning("IOC_FOUND_IN_THREAT_FEED", "The threat feed has a record of it.")
+	entryInvalid    = incomplete("BATCH_ENTRY_INVALID", "An entry could not be understood, and was not checked.")
+
+	packageMalicious    = warning("PACKAGE_REPORTED_MALICIOUS", "The package has been reported as malicious.")
+	packageMissing      = warning("PACKAGE_NOT_FOUND", "The registry has no such package. Anyone could publish one under this name.")
+	versionMissing      = warning("PACKAGE_VERSION_NOT_FOUND", "The registry has no such version of the package.")
+	packageNewLookalike = warning("PACKAGE_NEW_LOOKALIKE", "The package is less than 30 days old, and its name resembles a popular one's.")
+	packageLookalike    = fact("PACKAGE_LOOKALIKE", "The name resembles a popular package's.")
+	packageNew          = fact("PACKAGE_NEWLY_PUBLISHED", "The package was first published less than 30 days ago.")
+	packageVulnerable   = fact("PACKAGE_KNOWN_VULNERABILITIES", "This version has known vulnerabilities.")
+	packageDeprecated   = fact("PACKAGE_DEPRECATED", "This version is deprecated or yanked.")
+	packageScripts      = fact("PACKAGE_INSTALL_SCRIPTS", "This version runs scripts when it is installed.")
+	packageHeld         = fact("PACKAGE_SECURITY_HOLDER", "The registry holds this name with an empty package, as it does for removed and reserved ones.")
+
+	tlsFailed        = warning("ENDPOINT_TLS_FAILED", "No TLS connection with a valid certificate could be made.")
+	unknownNetwork   = warning("X402_UNKNOWN_NETWORK", "A payment option names a network that is not known here.")
+	unknownAsset     = warning("X402_UNKNOWN_ASSET", "A payment option names an asset that is not its network's USDC.")
+	noPaymentRequest = incomplete("X402_NO_PAYMENT_REQUEST", "A GET of the URL gave no x402 payment request.")
+	optionsUnchecked = incomplete("X402_OPTIONS_UNCHECKED", "Some payment options were not checked: those after the fifth, or one whose payee is no address.")
+
+	cardInvalid       = warning("AGENT_CARD_INVALID", "The agent card is not a valid one of A2A 0.3 or 1.0.")
+	cardImpersonation = warning("AGENT_CARD_NAME_IMPERSONATION", "The agent's name claims a brand, and the card is not on that brand's domain.")
+	cardMissing       = incomplete("AGENT_CARD_NOT_FOUND", "No agent card was found.")
+
+	preflightIncomplete = incomplete("PREFLIGHT_CHECK_INCOMPLETE", "This check did not finish.")
+	signatureInvalid    = warning("SIGNATURE_INVALID", "The signature does not show that this gateway gave this result.")
+)

@@ -1,0 +1,106 @@
+package threat
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/agentpay/agentpay/internal/refusal"
+)
+
+const base58 = `[1-9A-HJ-NP-Za-km-z]`
+
+var (
+	evmAddress = regexp.MustCompile(`^0x[0-9a-f]{40}$`)
+	// Hex, bech32 and CashAddr ignore case.
+	caseless = regexp.MustCompile(`^(0x[0-9a-f]+|[0-9a-f]{64}|(bc|ltc|bnb|zs)1[02-9ac-hj-np-z]{11,87}|[qp][02-9ac-hj-np-z]{41})$`)
+	// These are base58: the Bitcoin family with TRON and XRP, then Solana, then Monero.
+	caseful = regexp.MustCompile(`^([13LMXGADrtT79]` + base58 + `{24,34}|` + base58 + `{32,44}|[48]` + base58 + `{94}|4` + base58 + `{105})$`)
+
+	anyAddress = argument{
+		name: "address", code: refusal.InvalidAddress, example: fixtureWallet + "02",
+		expected: "one wallet address: EVM (0x and 40 hex digits), the Bitcoin family, TRON, XRP, Monero or Solana",
+	}
+	sanctionsList = fromSetting("sanctions list", ListSanctions)
+)
+
+var sanctionsTool = tool{
+	name: "check_wallet_sanctions", title: "Wallet Sanctions", provider: onLists, output: schemaOf[sanctionsResult](),
+	description: "Screen a crypto wallet address against the OFAC sanctions list before paying it",
+	arguments:   []argument{anyAddress, {name: "currency", optional: true, expected: "a ticker, which never narrows the search", example: "ETH"}},
+	read: reading(func(input struct {
+		Address string `json:"address"`
+	}) (question, error) {
+		address := pasted(input.Address)
+		if address == "" {
+			return question{}, anyAddress.invalid("is empty")
+		}
+		return question{isFixtureWallet(AddressKey(address), "01", "02", "03"), func(ctx context.Context, q *inquiry) (answer, error) { return q.sanctions(ctx, address) }}, nil
+	}),
+}
+
+type sanctionsResult struct {
+	Address    string     `json:"address"`
+	Normalized string     `json:"address_normalized"`
+	Listed     bool       `json:"listed"`
+	Matches    []Sanction `json:"matches"`
+	Source     string     `json:"source"`
+	SyncedAt   *string    `json:"list_last_synced"`
+	Message    string     `json:"message,omitzero"`
+	Disclaimer string     `json:"disclaimer"`
+	Findings
+}
+
+// AddressKey is the form in which two spellings of one address are equal.
+func AddressKey(address string) string {
+	if lower := strings.TrimPrefix(strings.ToLower(address), "bitcoincash:"); caseless.MatchString(lower) {
+		return lower
+	}
+	return address
+}
+
+func isAddress(key string) bool {
+	return evmAddress.MatchString(key) || caseful.MatchString(key) || caseless.MatchString(key) && strings.Trim(key, "x0123456789abcdef") != ""
+}
+
+// sanctions looks an address up before it judges its form, because the list holds some that are malformed.
+func (q *inquiry) sanctions(ctx context.Context, address string) (*sanctionsResult, error) {
+	key := AddressKey(address)
+	result := &sanctionsResult{
+		Address: address, Normalized: key, Source: "OFAC SDN List, US Department of the Treasury",
+		Disclaimer: "For information only. This is not legal or sanctions-compliance advice.",
+	}
+	found, edition, err := listed[[]Sanction](ctx, q, &result.Findings, sanctionsList, ListSanctions, strings.ToLower(key))
+	similar := found[strings.ToLower(key)]
+	result.Matches = slices.DeleteFunc(slices.Clone(similar), func(match Sanction) bool { return AddressKey(match.Address) != key })
+	result.Listed, result.SyncedAt = len(result.Matches) > 0, stamp(edition.SyncedAt)
+	switch {
+	case result.Listed:
+		result.find(walletSanctioned)
+	case len(similar) > 0:
+		return result, anyAddress.invalid("differs only in upper and lower case from a sanctioned one, and case matters in this kind: copy it again")
+	case !isAddress(key):
+		return result, anyAddress.invalid("is not in any known form")
+	case err != nil:
+		return result, unavailable(sanctionsList, result.Findings)
+	default:
+		result.Message = "The address was not on the list when that was last synced."
+	}
+	return result, nil
+}
+
+// ScreenPayer refuses an EVM address that is sanctioned. If the list is required, it also refuses any that it cannot screen.
+func (c *Checker) ScreenPayer(ctx context.Context, address string, required bool) error {
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
+	found, edition, err := c.Lists.Find(ctx, ListSanctions, strings.ToLower(address))
+	switch {
+	case len(found) > 0:
+		return refusal.New(refusal.PolicyDenied, "the payer's address is on a sanctions list, so its payment was not taken").With("reason", "payer_sanctioned")
+	case required && (err != nil || edition.Stale):
+		return refusal.New(refusal.ServiceUnavailable, "the payer could not be screened against the sanctions list, so its payment was not taken: "+
+			"send the same request again later").Because(err)
+	}
+	return nil
+}

@@ -1,0 +1,173 @@
+package threat
+
+import (
+	"bytes"
+	"context"
+	"crypto/ed25519"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/agentpay/agentpay/capabilities"
+	"github.com/agentpay/agentpay/internal/strictjson"
+)
+
+const algorithm = "EdDSA"
+
+// Keys sign results. Public returns nil for a key that is not listed.
+type Keys interface {
+	Current(ctx context.Context) (id string, key ed25519.PrivateKey, err error)
+	Public(ctx context.Context, id string) (ed25519.PublicKey, error)
+}
+
+// Signature proves that this gateway gave a result for a request. KeysURL is not signed.
+type Signature struct {
+	Algorithm   string   `json:"alg"`
+	KeyID       string   `json:"kid"`
+	RequestHash string   `json:"request_hash"`
+	Sources     []string `json:"sources"`
+	Timestamp   string   `json:"timestamp"`
+	Version     string   `json:"version"`
+	Value       string   `json:"sig"`
+	KeysURL     string   `json:"jwks_url"`
+}
+
+// canonical writes a value as RFC 8785 says.
+func canonical(value any) ([]byte, error) {
+	text, err := capabilities.Encode(value)
+	form := jsontext.Value(text)
+	if err == nil {
+		err = form.Canonicalize()
+	}
+	return form, err
+}
+
+func requestHash(tool string, arguments json.RawMessage) (string, error) {
+	request, err := canonical(map[string]any{"tool": tool, "arguments": arguments})
+	return fmt.Sprintf("%x", sha256.Sum256(request)), err
+}
+
+func (s Signature) message(result any) ([]byte, error) {
+	return canonical(map[string]any{"request_hash": s.RequestHash, "result": result, "sources": s.Sources, "timestamp": s.Timestamp, "version": s.Version})
+}
+
+func sourcesOf(checks []Check) (sources []string) {
+	for _, check := range checks {
+		if !slices.Contains(sources, check.Source) {
+			sources = append(sources, check.Source)
+		}
+	}
+	return sources
+}
+
+// signed encodes a result with its signature.
+func (q *inquiry) signed(ctx context.Context, tool string, arguments []byte, result answer) ([]byte, error) {
+	id, key, err := q.Keys.Current(ctx)
+	if err != nil {
+		return nil, capabilities.Lost(fmt.Errorf("sign the result: %w", err))
+	}
+	text, err := capabilities.Encode(result)
+	if err == nil {
+		text, err = strictjson.Storable(text) // Or storing it could change what was signed.
+	}
+	if err != nil {
+		return nil, err
+	}
+	signature := Signature{Algorithm: algorithm, KeyID: id, Sources: sourcesOf(result.findings().Checks), Timestamp: *stamp(q.now), Version: q.Version, KeysURL: q.KeysURL}
+	if signature.RequestHash, err = requestHash(tool, arguments); err != nil {
+		return nil, err
+	}
+	message, err := signature.message(json.RawMessage(text))
+	if err != nil {
+		return nil, err
+	}
+	signature.Value = base64.RawURLEncoding.EncodeToString(ed25519.Sign(key, message))
+	block, err := capabilities.Encode(signature)
+	return fmt.Appendf(bytes.TrimSuffix(text, []byte("}")), `,"signature":%s}`, block), err
+}
+
+var verifyTool = tool{
+	name: "verify_result", title: "Verify a Result", provider: onLists, output: schemaOf[verification](),
+	description: "Verify the signature on a threat check's result against this gateway's published keys",
+	arguments: []argument{
+		{name: "result", rules: `"type":"object"`, expected: "the result, exactly as it was returned", example: `{"status": "no_flags", ...}`},
+		{name: "signature", rules: `"type":"object"`, optional: true, expected: "its signature, if that is not inside it", example: `{"alg": "EdDSA", ...}`},
+		{name: "tool", optional: true, expected: "the tool that was called, to verify the request too", example: "check_domain_age"},
+		{name: "arguments", rules: `"type":"object"`, optional: true, expected: "the input that the tool was given", example: `{"domain": "example.com"}`},
+	},
+	read: reading(func(claim signedClaim) (question, error) {
+		if claim.Arguments != nil && claim.Tool == "" {
+			return question{}, argument{name: "tool", expected: "the tool that was called", example: "check_domain_age"}.invalid("is needed with arguments")
+		}
+		return question{ask: claim.verify}, nil
+	}),
+}
+
+type signedClaim struct {
+	Result    map[string]json.RawMessage `json:"result"`
+	Signature json.RawMessage            `json:"signature"`
+	Tool      string                     `json:"tool"`
+	Arguments json.RawMessage            `json:"arguments"`
+}
+
+type verification struct {
+	Valid  bool    `json:"valid"`
+	Reason string  `json:"reason"`
+	KeyID  *string `json:"kid"`
+	Findings
+}
+
+func (c signedClaim) verify(ctx context.Context, q *inquiry) (answer, error) {
+	if c.Signature == nil {
+		c.Signature = c.Result["signature"]
+	}
+	delete(c.Result, "signature")
+	var signature Signature
+	_ = json.Unmarshal(c.Signature, &signature) // What cannot be read is missing.
+	result, from := &verification{KeyID: orNil(signature.KeyID)}, source{label: "signing keys", patience: 1}
+	var key ed25519.PublicKey
+	if q.consult(ctx, &result.Findings, from, func(ctx context.Context) (_ time.Time, err error) {
+		key, err = q.Keys.Public(ctx, signature.KeyID)
+		return time.Time{}, err
+	}) != nil {
+		return nil, unavailable(from, result.Findings)
+	}
+	result.Reason = c.judge(signature, key)
+	if result.Valid = result.Reason == "ok"; !result.Valid {
+		result.find(signatureInvalid)
+	}
+	return result, nil
+}
+
+func (c signedClaim) judge(signature Signature, key ed25519.PublicKey) string {
+	var checks []Check
+	_ = json.Unmarshal(c.Result["checks"], &checks) // Then the sources do not match.
+	if c.Arguments == nil {
+		c.Arguments = []byte("{}")
+	}
+	hash, _ := requestHash(c.Tool, c.Arguments) // Nor does a hash of nothing.
+	message, messageErr := signature.message(c.Result)
+	value, valueErr := base64.RawURLEncoding.Strict().DecodeString(signature.Value)
+	switch {
+	case signature.Value == "":
+		return "missing_signature"
+	case signature.Algorithm != algorithm:
+		return "unsupported_alg"
+	case key == nil:
+		return "unknown_key"
+	case c.Tool != "" && hash != signature.RequestHash:
+		return "request_mismatch"
+	case len(c.Result) == 0:
+		return "missing_result"
+	case !slices.Equal(sourcesOf(checks), signature.Sources):
+		return "sources_mismatch"
+	case messageErr != nil || valueErr != nil || !ed25519.Verify(key, message, value):
+		return "bad_signature"
+	}
+	return "ok"
+}

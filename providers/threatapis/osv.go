@@ -1,0 +1,54 @@
+package threatapis
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/agentpay/agentpay/capabilities/threat"
+)
+
+const osvPagesMax = 5
+
+// OSV reads advisories.
+type OSV struct{ Service }
+
+type osvPage struct {
+	Vulns []struct {
+		ID, Withdrawn string
+		Aliases       []string
+		Severity      []struct{ Score string }
+		Own           struct{ Severity any } `json:"database_specific"`
+	}
+	Next string `json:"next_page_token"`
+	// No match is an empty object, so an error inside a 200 has to be looked for.
+	Error, Code, Message any
+}
+
+// Against returns what it has read even when it fails, since one report of malware is enough.
+func (o OSV) Against(ctx context.Context, ecosystem, name, version string) (advisories []threat.Advisory, err error) {
+	query := map[string]any{"package": map[string]string{"name": name, "ecosystem": map[string]string{threat.NPM: "npm", threat.PyPI: "PyPI"}[ecosystem]}}
+	if version != "" {
+		query["version"] = version
+	}
+	for range osvPagesMax {
+		var page *osvPage
+		if err := o.ask(ctx, request{path: "v1/query", body: query}, &page); err != nil || page == nil || page.Error != nil || page.Code != nil || page.Message != nil {
+			return advisories, cmp.Or(err, errors.New("the reply is an error"))
+		}
+		for _, each := range page.Vulns {
+			advisory := threat.Advisory{ID: each.ID, Aliases: each.Aliases}
+			if advisory.Severity, _ = each.Own.Severity.(string); len(each.Severity) > 0 {
+				advisory.Vector = each.Severity[0].Score
+			}
+			if each.Withdrawn == "" {
+				advisories = append(advisories, advisory)
+			}
+		}
+		if query["page_token"] = page.Next; page.Next == "" {
+			return advisories, nil
+		}
+	}
+	return advisories, fmt.Errorf("there are more than %d pages of advisories", osvPagesMax)
+}
