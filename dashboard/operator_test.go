@@ -9,6 +9,7 @@ import (
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/internal/gateway"
 	. "github.com/agentpay/agentpay/internal/gateway/gatewaytest"
+	"github.com/agentpay/agentpay/internal/gateway/threattest"
 	"github.com/agentpay/agentpay/internal/gateway/x402test"
 	"github.com/agentpay/agentpay/ledger/money"
 )
@@ -158,4 +159,23 @@ func TestReviewOfPaymentsThatTheChainCouldNotShow(t *testing.T) {
 		operator.open(office+"/review").want(200, "could not say whether it was paid").press("Release").want(200, "Nothing needs you")
 		payer.Search("k").Want(403, "error.code", "payment_failed", "billing.status", "released")
 	})
+}
+
+func TestFeedsAndSubmissions(t *testing.T) {
+	t.Parallel()
+	w := threattest.Start(t, "")
+	operator := newOperator(w.World)
+	for _, value := range []string{"first.example", "second.example"} {
+		w.Result("submit_indicator", `{"indicator":"`+value+`","indicator_type":"domain","source_note":`+string(must(json.Marshal(hostile)))+`}`)
+	}
+	shown := operator.open(office+"/threats").want(200, "ofac Not loaded", hostile)
+	wantInert(shown)
+	shown = shown.press("Approve").want(200, "Approved the indicator first.example").press("Reject").want(200, "None is waiting")
+	w.Result("ioc_batch", `{"values":["first.example","second.example"]}`, "results.0.found", "true", "results.1.found", "false")
+	shown.press("Take it out", "indicator", "second.example").want(422).press("Take it out", "indicator", "first.example").press("Sync")
+	w.Result("ioc_context", `{"value":"first.example"}`, "found", "false")
+
+	w.Result("wallet_sanctions", `{"address":"`+threattest.Sanctioned+`"}`)
+	w.Pass(80 * time.Hour)
+	operator.open(office+"/threats").want(200, "ofac Stale 2 3 days Jan 2, 2026")
 }

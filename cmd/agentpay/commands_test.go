@@ -5,11 +5,14 @@ import (
 	"net/http"
 	"net/http/cookiejar"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 
 	. "github.com/agentpay/agentpay/internal/gateway/gatewaytest"
+
+	"github.com/agentpay/agentpay/internal/gateway/threattest"
 )
 
 func TestDemo(t *testing.T) {
@@ -18,7 +21,7 @@ func TestDemo(t *testing.T) {
 	demo, output := s.start("Ctrl-C", "demo")
 	for _, want := range []string{
 		"# Reading a tide table", "| Twelfths | 1 | 2 | 3 | 3 | 2 | 1 |", "succeeded: reserved 0.050000, charged 0.050000",
-		"failed (fetch_failed)", "settlement_debit", "Audit passed: 6 posting(s) and 2 call(s)", "curl ",
+		"failed (fetch_failed)", "settlement_debit", "Audit passed: 6 posting(s) and 3 call(s)", "curl ", "flagged, HOSTNAME_PHISHING_LISTED",
 	} {
 		if !strings.Contains(output, want) {
 			t.Errorf("the demo does not show %q:\n%s", want, output)
@@ -124,6 +127,22 @@ func TestAuditExitsWithTheIDsConcerned(t *testing.T) {
 	w.Exec(`UPDATE wallets SET available = 2`)
 	w.Tampered()
 	newShell(t, w.Settings()).fails(agent.WalletID, "audit")
+}
+
+func TestFeedsAndSigningKeys(t *testing.T) {
+	t.Parallel()
+	s := newShell(t, New(t, "threat: {sources: {ofac: lists/sdn.xml, kev: off}}").Settings())
+	s.fails("ofac: failed, and any earlier copy stays in use: open", "feeds", "sync", "ofac")
+	s.must(os.Mkdir(filepath.Join(s.dir, "lists"), 0o700))
+	s.must(os.WriteFile(filepath.Join(s.dir, "lists/sdn.xml"), []byte(threattest.SDN(threattest.Sanctioned)), 0o600))
+	s.json("feeds", "sync", "ofac").Want(0, "feeds.0.status", "fresh", "feeds.0.entries", "1", "feeds.1.status", "not_loaded", "feeds.3.status", "off")
+	s.fails("reaches only loopback", "feeds", "sync")
+	s.fails("switched off", "feeds", "sync", "kev")
+
+	first := s.json("signing-key", "list").At("kid")
+	second := s.json("signing-key", "rotate").Want(0, "keys.1.kid", first).At("kid")
+	s.json("signing-key", "revoke", first).Want(0, "kid", second, "keys.1", Absent)
+	s.fails("no such signing key", "signing-key", "revoke", first)
 }
 
 func TestImportedModelsAreSold(t *testing.T) {

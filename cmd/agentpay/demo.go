@@ -64,8 +64,9 @@ func narrate(running *demo.Demo, tour demo.Tour) string {
 	fmt.Fprintf(&text, "\n\n   %s\n", billOf(tour.Paid))
 	fmt.Fprintf(&text, "\n2. It sends the same request again, and gets the same call with no second charge\n\n   %s\n", billOf(tour.Replayed))
 	fmt.Fprintf(&text, "\n3. It asks for a page that is not there, and gets its hold back\n\n   %s\n", billOf(tour.Failed))
+	fmt.Fprintf(&text, "\n4. It asks before opening %s, which is a free test fixture\n\n   %s\n", demo.SuspectLink, decisionOf(tour.Checked))
 	if made := tour.Deposit; made != nil {
-		fmt.Fprintf(&text, "\n4. It tops its wallet up with USDC, which is credited on the chain's receipt\n\n   %s %s: %s in %s\n",
+		fmt.Fprintf(&text, "\n5. It tops its wallet up with USDC, which is credited on the chain's receipt\n\n   %s %s: %s in %s\n",
 			made.ID, made.Status, made.Amount, made.TxHash)
 	} else {
 		text.WriteString("\nTo see it top up with USDC too, run `go run ./cmd/devchain` and paste its settings into agentpay.yaml.\n")
@@ -78,6 +79,20 @@ func narrate(running *demo.Demo, tour demo.Tour) string {
 	fmt.Fprintf(&text, "\n%s\n", verdictOf(tour.Audit))
 	fmt.Fprintf(&text, tryNext, tour.URL, tour.Key, tour.SiteURL, tour.SignIn)
 	return text.String()
+}
+
+func decisionOf(call client.Invocation) string {
+	var result struct {
+		Decision  string
+		Reasons   []struct{ Code string }
+		Signature struct{ Kid string }
+	}
+	_ = json.Unmarshal(call.Result, &result) // It is the gateway's own.
+	text := result.Decision
+	for _, reason := range result.Reasons {
+		text += ", " + reason.Code
+	}
+	return text + ", signed by the key " + result.Signature.Kid
 }
 
 func billOf(call client.Invocation) string {

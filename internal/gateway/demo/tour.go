@@ -17,6 +17,9 @@ import (
 
 const email = "demo@example.com"
 
+// SuspectLink is what the demo checks before opening.
+const SuspectLink = "https://pg1-test-flagged.invalid/login"
+
 // Funds is the play money in the demo's wallet.
 var Funds = money.MustParse("5")
 
@@ -32,6 +35,8 @@ type Tour struct {
 	Paid     client.Invocation `json:"paid"`
 	Replayed client.Invocation `json:"replayed"`
 	Failed   client.Invocation `json:"failed"`
+	// Checked is a preflight of a link that is a test fixture, so that it needs no feed.
+	Checked client.Invocation `json:"checked"`
 	// Deposit is nil unless the settings name devchain.
 	Deposit *client.Deposit     `json:"deposit,omitempty"`
 	Ledger  []client.LedgerLine `json:"ledger"`
@@ -60,6 +65,10 @@ func (d *Demo) Tour(ctx context.Context) (tour Tour, err error) {
 	}
 	if tour.Paid.Error != nil {
 		return tour, fmt.Errorf("fetch the sample page: %w", tour.Paid.Error)
+	}
+	preflight := client.Request{Endpoint: "threat.preflight.v1", Input: []byte(`{"action": "open", "target": "` + SuspectLink + `"}`)}
+	if tour.Checked, err = agent.Invoke(ctx, ids.New("demo"), preflight); err != nil {
+		return tour, fmt.Errorf("check a link: %w", err)
 	}
 	if tour.Deposit, err = d.topUp(ctx, agent); err != nil {
 		return tour, err
