@@ -30,7 +30,7 @@ type Job struct {
 	Media     MediaStore
 }
 
-// FixtureTerms, among a call's terms, mark one whose input is a test fixture.
+// FixtureTerms are the part of a call's terms that says whether its input is a test fixture.
 type FixtureTerms struct {
 	Fixture bool `json:"test_fixture,omitzero"`
 }

@@ -36,7 +36,7 @@ func TestInputsAsPeoplePasteThem(t *testing.T) {
 		want(w, "hostname_reputation", field("hostname", typed), "flagged HOSTNAME_PHISHING_LISTED", "sources.0.match_type", "exact")
 	}
 	for typed, domain := range map[string]string{
-		" HTTPS://Shop.Example.co.uk./a?b ": "example.co.uk", "user@a.example.com:8443": "example.com", "site.vercel.app": "vercel.app",
+		"\tHTTPS://Shop.Example.co.uk./a?b\n": "example.co.uk", "user@a.example.com:8443": "example.com", "site.vercel.app": "vercel.app",
 		`https://first.com\@second.com`: "first.com", "bücher.com": "xn--bcher-kva.com",
 	} {
 		want(w, "domain_age", field("domain", typed), "no_flags", "domain", domain, "registrar", "Names Ltd")

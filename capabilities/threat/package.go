@@ -13,7 +13,10 @@ import (
 )
 
 // The ecosystems.
-const NPM, PyPI = "npm", "pypi"
+const (
+	NPM  = "npm"
+	PyPI = "pypi"
+)
 
 const (
 	registryLife, advisoriesLife = time.Hour, 15 * time.Minute

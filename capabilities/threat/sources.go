@@ -41,8 +41,9 @@ const (
 	// FeedCVEs is no list: it fills the indicators.
 	FeedCVEs = "nvd"
 
-	KeyWhole         = "#"
-	Allowed, Blocked = "allowed", "blocked"
+	KeyWhole = "#"
+	Allowed  = "allowed"
+	Blocked  = "blocked"
 )
 
 // List is a whole edition of a list.

@@ -17,7 +17,8 @@ const (
 	OldWallet     = "0x00000000000000000000000000000000000000a1"
 	Delegated     = "0x00000000000000000000000000000000000000d1"
 	// Of these two, the first is known to be exploited.
-	Exploited, Plain = "CVE-2020-1001", "CVE-2020-1002"
+	Exploited = "CVE-2020-1001"
+	Plain     = "CVE-2020-1002"
 
 	// Card is a valid agent card of A2A 1.0, and Challenge an x402 body that pays OldWallet in USDC on Base.
 	Card = `{"name":"Tide Tables","description":"Tides","version":"1","capabilities":{},"defaultInputModes":[],"defaultOutputModes":[],` +

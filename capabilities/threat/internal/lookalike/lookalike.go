@@ -11,7 +11,13 @@ import (
 )
 
 // The ways that one name resembles another.
-const Confusable, Keyword, Separator, Affix, EditDistance = "confusable", "keyword", "separator", "affix", "edit_distance"
+const (
+	Confusable   = "confusable"
+	Keyword      = "keyword"
+	Separator    = "separator"
+	Affix        = "affix"
+	EditDistance = "edit_distance"
+)
 
 // runesMin is the shortest name whose neighbours mean anything: one edit from a shorter one is just another word.
 const runesMin = 5

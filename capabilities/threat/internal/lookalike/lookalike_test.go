@@ -33,7 +33,7 @@ func TestPackages(t *testing.T) {
 	for name, want := range map[string]string{
 		"lodash": " ", "preact": " ", "tide-tables": " ", "@types/nodes": " ", "qa": " ",
 		"crossenv": "cross-env separator", "babel-core": "@babel/core separator", "l0dash": "lodash confusable", "axios-js": "axios affix",
-		"expresss": "express edit_distance", "lodahs": "lodash edit_distance", "jsnwebtokn": "jsonwebtoken edit_distance",
+		"exxpress": "express edit_distance", "lodahs": "lodash edit_distance", "jsnwebtokn": "jsonwebtoken edit_distance",
 	} {
 		if like, how := Package(name, "npm", nil); like+" "+how != want {
 			t.Errorf("%s is %q, want %q", name, like+" "+how, want)
