@@ -71,7 +71,13 @@ type World struct {
 // New prepares a world with no server yet. Settings are YAML, to which the stores and egress.allow are added.
 func New(t testing.TB, settings string) *World {
 	t.Helper()
-	w := &World{T: t, DatabaseURL: databasetest.URL(t), Upstream: NewUpstream(t), DataDir: t.TempDir()}
+	return Open(t, settings, databasetest.URL(t), t.TempDir())
+}
+
+// Open is New on a database and a data folder that exist.
+func Open(t testing.TB, settings, databaseURL, dataDir string) *World {
+	t.Helper()
+	w := &World{T: t, DatabaseURL: databaseURL, Upstream: NewUpstream(t), DataDir: dataDir}
 	w.Proxy = databasetest.NewProxy(t, w.DatabaseURL)
 	redis, err := embedded.StartRedis(t.Context(), t.TempDir())
 	w.Must(err)
@@ -133,7 +139,7 @@ func (w *World) Serve(role gateway.Role, adjust ...func(*gateway.Options)) *Serv
 	started, err := gateway.Start(w.T.Context(), options, role)
 	w.Must(err)
 	if role == gateway.RoleAll || role == gateway.RoleAPI {
-		w.URL = started.URL
+		w.URL = started.LocalURL // Never public_url, which may lead off this machine.
 	}
 	server := &Server{Server: started, World: w}
 	w.T.Cleanup(func() {
