@@ -1,5 +1,6 @@
-LINT_VERSION := v2.15.0
-LINT := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/agentpay/bin/golangci-lint-$(LINT_VERSION)/golangci-lint
+LINT_VERSION := 2.12.2
+LINT_HOME := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/agentpay/golangci-lint-$(LINT_VERSION)
+LINT := $(LINT_HOME)/bin/golangci-lint
 
 .PHONY: build dist test lint bench stores contracts test-upstreams
 
@@ -18,9 +19,9 @@ test: stores $(if $(shell command -v npm),node_modules)
 test-upstreams: stores
 	go test -count=1 -timeout 10m -tags upstreams -run Real -v ./internal/gateway
 
+# The linter includes go vet. Without cgo it reuses what build has compiled.
 lint: $(LINT) node_modules
-	$(LINT) run ./...
-	go vet ./...
+	CGO_ENABLED=0 $(LINT) run ./...
 	go mod tidy -diff
 	node_modules/.bin/eslint .
 	node_modules/.bin/tsc -p jsconfig.json
@@ -38,5 +39,7 @@ node_modules: package-lock.json
 	npm ci --no-audit --no-fund
 	@touch $@
 
+# Compiling it takes minutes, so conda-forge's build comes first.
 $(LINT):
-	GOBIN=$(dir $(LINT)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+	command -v micromamba >/dev/null && micromamba create -q -y -p $(LINT_HOME) --override-channels -c conda-forge golangci-lint=$(LINT_VERSION) || \
+		GOBIN=$(LINT_HOME)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
