@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,6 +19,9 @@ const (
 	envPrefix    = "AGENTPAY_"
 	fileBytesMax = 8 << 20
 )
+
+// misplacedSpace finds a no-break space in a line's indent or after its first key, and not in a value or a comment.
+var misplacedSpace = regexp.MustCompile(`^[ \-]*(\{?[\w.]+:)? *\x{a0}`)
 
 // Environment looks up a variable, as os.LookupEnv does.
 type Environment func(name string) (string, bool)
@@ -38,7 +42,8 @@ func Load(path string, environment Environment) (Settings, error) {
 		}
 	}
 	for name, source := range settings.Threat.Sources {
-		if isWord := source.Value == "off" || source.Value == "false" || source.Value == "default"; !isWord && !strings.Contains(source.Value, "://") && !filepath.IsAbs(source.Value) {
+		isWord := source.Value == "off" || source.Value == "false" || source.Value == "default"
+		if !isWord && !strings.Contains(source.Value, "://") && !filepath.IsAbs(source.Value) {
 			// A file is named from the settings' folder, so that every command finds the same one.
 			source.Value, _ = filepath.Abs(filepath.Join(filepath.Dir(path), source.Value))
 			settings.Threat.Sources[name] = source
@@ -98,11 +103,27 @@ func Parse(name string, text []byte, environment Environment) (Settings, error) 
 	return settings, nil
 }
 
+// decode explains a failure by a fault of pasting if there is one, since YAML misreads those far from where they are.
 func decode(name string, text []byte, environment Environment, target reflect.Value) error {
+	err := decodeDocument(name, text, environment, target)
+	if err == nil {
+		return nil
+	}
+	for i, line := range strings.Split(string(text), "\n") {
+		if strings.HasPrefix(strings.TrimLeft(line, "\ufeff "), "```") {
+			return fmt.Errorf("%s line %d is a Markdown code fence: remove it", name, i+1)
+		} else if misplacedSpace.MatchString(line) {
+			return fmt.Errorf("%s line %d has a no-break space, which YAML takes for text: type a plain space there", name, i+1)
+		}
+	}
+	return err
+}
+
+func decodeDocument(name string, text []byte, environment Environment, target reflect.Value) error {
 	documents := yaml.NewDecoder(bytes.NewReader(text))
 	var document, second yaml.Node
 	if err := documents.Decode(&document); err != nil && !errors.Is(err, io.EOF) {
-		return fmt.Errorf(`%s: %w (use plain spaces, not tabs or non-breaking ones; remove any code fence; quote "${VAR}" and "{name}" inside {} or [])`, name, err)
+		return fmt.Errorf(`%s: %w (indent with spaces, not tabs; quote "${VAR}" and "{name}" inside {} or [])`, name, err)
 	}
 	if err := documents.Decode(&second); !errors.Is(err, io.EOF) && (err != nil || !isNull(second.Content[0])) {
 		return fmt.Errorf("%s has more than one YAML document: remove the --- between them", name)

@@ -64,6 +64,12 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		"limits: {unfinished_calls: 0}":       "limits.unfinished_calls must be a whole number from 1",
 		"egress:\n\tallow: []":                "line 2",
 		"listen: a\n---\nlisten: b":           "more than one YAML document",
+		"```yaml\nlisten: a\n```":             "line 1 is a Markdown code fence",
+		"listen: a\n```":                      "line 2 is a Markdown code fence",
+		"\nlisten:\u00a0a":                    "line 2 has a no-break space",
+		"limits:\n\u00a0\u00a0json_depth: 5":  "line 2 has a no-break space",
+		"providers:\n  -\u00a0name: a":        "line 2 has a no-break space",
+		"# a\u00a0b\nlisen: a\u00a0b":         "line 2: lisen is not a setting",
 		"limits: &loop {<<: *loop}":           "limits must be a section",
 	} {
 		if _, err := parse(text, nil); err == nil || !strings.Contains(err.Error(), want) {
