@@ -123,10 +123,10 @@ linters:
             - pkg: github.com/agentpay/agentpay/ledger
 
 formatters:
-  enable: [gofmt, goimports]
+  enable: [gci, gofmt, goimports]
   settings:
-    goimports:
-      local-prefixes: [github.com/agentpay/agentpay]
+    gci:
+      sections: [standard, default, localmodule]
 
 issues:
   max-issues-per-linter: 0

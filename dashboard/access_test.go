@@ -8,9 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/agentpay/agentpay/app/webhook"
-
 	"github.com/agentpay/agentpay/app/account"
+	"github.com/agentpay/agentpay/app/webhook"
 	"github.com/agentpay/agentpay/dashboard"
 	. "github.com/agentpay/agentpay/internal/gateway/gatewaytest"
 )

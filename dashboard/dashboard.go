@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agentpay/agentpay/app/webhook"
-
 	"github.com/labstack/echo/v4"
 
 	"github.com/agentpay/agentpay/app/account"
@@ -23,6 +21,7 @@ import (
 	"github.com/agentpay/agentpay/app/override"
 	"github.com/agentpay/agentpay/app/report"
 	"github.com/agentpay/agentpay/app/review"
+	"github.com/agentpay/agentpay/app/webhook"
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/internal/database"
 	"github.com/agentpay/agentpay/internal/ids"

@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/agentpay/agentpay/app/account"
-
 	"github.com/agentpay/agentpay/dashboard"
 	"github.com/agentpay/agentpay/internal/gateway"
 	. "github.com/agentpay/agentpay/internal/gateway/gatewaytest"

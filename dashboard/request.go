@@ -11,13 +11,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agentpay/agentpay/app/webhook"
-
 	"github.com/labstack/echo/v4"
 
 	"github.com/agentpay/agentpay/app/account"
 	"github.com/agentpay/agentpay/app/identity"
 	"github.com/agentpay/agentpay/app/invocation"
+	"github.com/agentpay/agentpay/app/webhook"
 	"github.com/agentpay/agentpay/internal/refusal"
 	"github.com/agentpay/agentpay/ledger"
 )

@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"net/url"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/agentpay/agentpay/app/media"
+	"github.com/agentpay/agentpay/internal/clip"
 )
 
 const (
@@ -50,21 +50,14 @@ func plainText(value json.RawMessage) (text string) {
 	return text
 }
 
-func clip(text string, runesMax int) string {
-	if clipped := fmt.Sprintf("%.*s", runesMax, text); len(clipped) < len(text) {
-		return clipped + "…"
-	}
-	return text
-}
-
 func indented(value any) string {
 	var text bytes.Buffer
 	compact, _ := encode(value) // It was read from JSON, or is ours.
 	// Indenting multiplies the size of deep JSON, so a large value stays compact.
 	if len(compact) > shownRunesMax || json.Indent(&text, compact, "", "  ") != nil {
-		return clip(string(compact), shownRunesMax)
+		return clip.Runes(string(compact), shownRunesMax)
 	}
-	return clip(text.String(), shownRunesMax)
+	return clip.Runes(text.String(), shownRunesMax)
 }
 
 // rendering is a result made readable by its shape, whatever capability it is from. All of it stays text.
@@ -103,7 +96,7 @@ func renderResult(result json.RawMessage, publicURL string) (shown rendering) {
 	if len(known.Choices) > 0 {
 		known.Text = known.Choices[0].Message.Content
 	}
-	if shown.Text = clip(cmp.Or(known.Markdown, known.Text), shownRunesMax); shown.Text != "" {
+	if shown.Text = clip.Runes(cmp.Or(known.Markdown, known.Text), shownRunesMax); shown.Text != "" {
 		return shown
 	}
 	for _, each := range membersOf(result) {
@@ -125,7 +118,7 @@ func (r *rendering) tabulate(rows []json.RawMessage) {
 		cells := make([]cell, len(r.Columns))
 		for _, each := range membersOf(row) {
 			if at, text := slices.Index(r.Columns, each.name), plainText(each.value); at >= 0 {
-				cells[at] = cell{clip(text, cellRunesMax), len(text) <= cellRunesMax && (strings.HasPrefix(text, "https://") || strings.HasPrefix(text, "http://"))}
+				cells[at] = cell{clip.Runes(text, cellRunesMax), len(text) <= cellRunesMax && (strings.HasPrefix(text, "https://") || strings.HasPrefix(text, "http://"))}
 			}
 		}
 		r.Rows = append(r.Rows, cells)

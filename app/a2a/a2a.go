@@ -20,7 +20,7 @@ import (
 // Where the door and its card are.
 const (
 	Path     = "/api/a2a"
-	CardPath = "/.well-known/agent-card.json"
+	cardPath = "/.well-known/agent-card.json"
 )
 
 // The protocol's error codes, and ours for a source that is down.
@@ -55,7 +55,7 @@ func Mount(routes *echo.Echo, box *toolbox.Box, db *database.DB) {
 	recent, _ := lru.New[string, recentTask](recentTasksMax) // It fails only on a size below one.
 	d := &door{box, db, recent}
 	routes.POST(Path, d.serve)
-	routes.GET(CardPath, d.card)
+	routes.GET(cardPath, d.card)
 	routes.GET("/.well-known/agent.json", d.card)
 }
 

@@ -90,7 +90,8 @@ func (r request) adoptKey(waiting unpaidTask, call toolbox.Call) (unpaidTask, er
 // unpaid finds a task only for the key that opened it, since another key's call would be a second one.
 func (r request) unpaid(id string) (found unpaidTask, err error) {
 	if ids.Valid("tsk", id) {
-		err = r.db.ORM(r.c.Request().Context()).Select("*, coalesce(quote_expires_at <= agentpay_now(), false) AS lapsed").Where("id = ? AND key_id = ? AND created_at > agentpay_now() - ?::interval", id, r.keyID(), unpaidLife).Find(&found).Error
+		err = r.db.ORM(r.c.Request().Context()).Select("*, coalesce(quote_expires_at <= agentpay_now(), false) AS lapsed").
+			Where("id = ? AND key_id = ? AND created_at > agentpay_now() - ?::interval", id, r.keyID(), unpaidLife).Find(&found).Error
 	}
 	if err == nil && found.ID == "" {
 		err = noTask()

@@ -21,7 +21,7 @@ func SecretFor(claim string) string {
 // The account is named for its payer, which is how the operator can find it.
 func (s *Service) OpenForBuyer(ctx context.Context, payer, secret string) (Key, error) {
 	const nameDigits = 8
-	accountID, walletID, keyID, hash := ids.New("acc"), ids.New("wal"), ids.New("key"), hashOf(secret)
+	accountID, walletID, keyID, hash := ids.New("acc"), ids.New("wal"), ids.New("key"), ids.HashOf(secret)
 	err := database.Retry(ctx, func() error {
 		return s.db.Transact(ctx, func(_ context.Context, tx *database.Tx) error {
 			tx.Queue(`WITH account AS (INSERT INTO accounts (id, name) VALUES ($1, $4) RETURNING id),

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// DepthMax is how many generations there may be below an account's own key.
-	DepthMax = 3
+	// depthMax is how many generations there may be below an account's own key.
+	depthMax = 3
 	// childrenMax bounds a key's children that are alive or less than a minute old, so that it bounds their rate too.
 	childrenMax = 1000
 )
@@ -57,7 +57,7 @@ func (s *Service) Mint(ctx context.Context, caller Caller, asked Child) (issued 
 		}
 		child := &issued.Key
 		child.ParentID, child.Ancestors = parent.ID, slices.Concat(parent.Ancestors, []string{parent.ID})
-		child.LifetimeLimit, child.Delegate = lower(&asked.Budget, parent.LifetimeLimit), asked.Delegate && len(child.Ancestors) < DepthMax
+		child.LifetimeLimit, child.Delegate = lower(&asked.Budget, parent.LifetimeLimit), asked.Delegate && len(child.Ancestors) < depthMax
 		child.ExpiresAt, child.CreatedAt = new(book.Now().Add(asked.Life)), book.Now()
 		child.ExpiresAt = child.Within([]Key{parent}, book.Now()).ExpiresAt
 		return tx.ORM(ctx).Clauses(clause.OnConflict{DoNothing: true}).Create(child).Error
@@ -69,8 +69,8 @@ func (k Key) mayMint(caller Caller, capabilities []string) error {
 	switch err, beyond := k.Accepts(caller), slices.IndexFunc(capabilities, func(id string) bool { return !k.Allows(id) }); {
 	case err != nil:
 		return err
-	case len(k.Ancestors) >= DepthMax:
-		return refusal.New(refusal.PolicyDenied, "this key is %d below its account's, which is as deep as keys go: ask its parent for another", DepthMax).With("reason", "depth")
+	case len(k.Ancestors) >= depthMax:
+		return refusal.New(refusal.PolicyDenied, "this key is %d below its account's, which is as deep as keys go: ask its parent for another", depthMax).With("reason", "depth")
 	case !k.Delegate:
 		return refusal.New(refusal.PolicyDenied, "this key may not make child keys: ask its owner to let it delegate").With("reason", "delegate")
 	case beyond >= 0:

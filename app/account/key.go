@@ -100,7 +100,7 @@ func (s *Service) CreateKey(ctx context.Context, walletID, name string, policy P
 func newKey(accountID, walletID string) IssuedKey {
 	secret := newSecret()
 	return IssuedKey{Key{
-		ID: ids.New("key"), AccountID: accountID, WalletID: walletID, SecretHash: hashOf(secret), Fingerprint: fingerprintOf(secret), Status: KeyActive,
+		ID: ids.New("key"), AccountID: accountID, WalletID: walletID, SecretHash: ids.HashOf(secret), Fingerprint: fingerprintOf(secret), Status: KeyActive,
 	}, secret}
 }
 
@@ -164,7 +164,7 @@ func (s *Service) RevokeKey(ctx context.Context, id string) (Key, error) {
 // Its children are revoked, since whoever had the old secret could have made them.
 func (s *Service) RotateKey(ctx context.Context, id string) (IssuedKey, error) {
 	secret := newSecret()
-	key, err := s.editKey(ctx, id, Key{SecretHash: hashOf(secret), Fingerprint: fingerprintOf(secret)})
+	key, err := s.editKey(ctx, id, Key{SecretHash: ids.HashOf(secret), Fingerprint: fingerprintOf(secret)})
 	return IssuedKey{key, secret}, err
 }
 

@@ -3,11 +3,11 @@ package account
 import (
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
 	"encoding/hex"
 	"strings"
 	"time"
 
+	"github.com/agentpay/agentpay/internal/ids"
 	"github.com/agentpay/agentpay/internal/refusal"
 )
 
@@ -63,7 +63,7 @@ func (s *Service) Authenticate(ctx context.Context, secret string) (Key, error) 
 	if !strings.HasPrefix(secret, secretPrefix) {
 		return Key{}, invalidKey()
 	}
-	hash := hashOf(secret)
+	hash := ids.HashOf(secret)
 	key, err := take[Key](s.db.ORM(ctx), "secret_hash", hash, invalidKey())
 	if err == nil {
 		key, err = inForce(s.db.ORM(ctx), key)
@@ -82,7 +82,7 @@ func (s *Service) Authenticate(ctx context.Context, secret string) (Key, error) 
 // Identify is Authenticate without the database, for a secret seen before. It proves nothing about the key's
 // state: use it only where Key.Accepts is then asked under the account's lock.
 func (s *Service) Identify(ctx context.Context, secret string) (Caller, error) {
-	if caller, known := s.knownKeys.Get(hashOf(secret)); known {
+	if caller, known := s.knownKeys.Get(ids.HashOf(secret)); known {
 		return caller, nil
 	}
 	key, err := s.Authenticate(ctx, secret)
@@ -98,11 +98,6 @@ func newSecret() string {
 	random := make([]byte, secretBytes)
 	_, _ = rand.Read(random) // It never fails.
 	return secretPrefix + hex.EncodeToString(random)
-}
-
-func hashOf(secret string) string {
-	hash := sha256.Sum256([]byte(secret))
-	return hex.EncodeToString(hash[:])
 }
 
 func fingerprintOf(secret string) string {

@@ -6,11 +6,9 @@ import (
 	"fmt"
 
 	"gorm.io/gorm"
-
-	"github.com/agentpay/agentpay/app/internal/outbox"
-
 	"gorm.io/gorm/clause"
 
+	"github.com/agentpay/agentpay/app/internal/outbox"
 	"github.com/agentpay/agentpay/internal/database"
 	"github.com/agentpay/agentpay/internal/ids"
 	"github.com/agentpay/agentpay/internal/refusal"

@@ -4,18 +4,17 @@ package api
 import (
 	"net/http"
 
-	"github.com/agentpay/agentpay/app/internal/wire"
-	"github.com/agentpay/agentpay/internal/refusal"
-
 	"github.com/labstack/echo/v4"
 
 	"github.com/agentpay/agentpay/app/account"
 	"github.com/agentpay/agentpay/app/commission"
 	"github.com/agentpay/agentpay/app/credits"
 	"github.com/agentpay/agentpay/app/deposit"
+	"github.com/agentpay/agentpay/app/internal/wire"
 	"github.com/agentpay/agentpay/app/keyless"
 	"github.com/agentpay/agentpay/app/media"
 	"github.com/agentpay/agentpay/app/signing"
+	"github.com/agentpay/agentpay/internal/refusal"
 	"github.com/agentpay/agentpay/x402/riskcheck"
 )
 

@@ -3,11 +3,10 @@ package api
 import (
 	"bytes"
 
-	"github.com/agentpay/agentpay/app/internal/wire"
-
 	"github.com/labstack/echo/v4"
 
 	"github.com/agentpay/agentpay/app/account"
+	"github.com/agentpay/agentpay/app/internal/wire"
 	"github.com/agentpay/agentpay/internal/strictjson"
 )
 

@@ -6,12 +6,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/agentpay/agentpay/app/internal/wire"
-
 	"github.com/labstack/echo/v4"
 
 	"github.com/agentpay/agentpay/app/account"
 	"github.com/agentpay/agentpay/app/deposit"
+	"github.com/agentpay/agentpay/app/internal/wire"
 	"github.com/agentpay/agentpay/internal/refusal"
 	"github.com/agentpay/agentpay/internal/strictjson"
 	"github.com/agentpay/agentpay/ledger/money"

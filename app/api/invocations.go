@@ -5,13 +5,12 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/agentpay/agentpay/app/internal/wire"
-	"github.com/agentpay/agentpay/capabilities"
-
 	"github.com/labstack/echo/v4"
 
 	"github.com/agentpay/agentpay/app/account"
+	"github.com/agentpay/agentpay/app/internal/wire"
 	"github.com/agentpay/agentpay/app/invocation"
+	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/internal/strictjson"
 )
 

@@ -4,7 +4,6 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/agentpay/agentpay/app/internal/wire"
-
 	"github.com/agentpay/agentpay/app/invocation"
 	"github.com/agentpay/agentpay/app/signing"
 )

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/agentpay/agentpay/app/internal/wire"
-
 	"github.com/agentpay/agentpay/app/invocation"
 )
 

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/agentpay/agentpay/internal/clip"
 )
 
 const targetRunesMax, fieldBytesMax, listedValuesMax = 48, 280, 5
@@ -97,7 +99,10 @@ func valuesAt(value any, path string) (values []string) {
 	case float64:
 		return []string{strconv.FormatFloat(value, 'f', -1, 64)}
 	case bool:
-		return []string{map[bool]string{true: "Yes", false: "No"}[value]}
+		if value {
+			return []string{"Yes"}
+		}
+		return []string{"No"}
 	}
 	return values
 }
@@ -117,7 +122,7 @@ func brief(value string) string {
 	if opaque.MatchString(value) {
 		return shorten(value)
 	}
-	return clip(timestamp.ReplaceAllString(value, "$1"), fieldBytesMax)
+	return clip.Bytes(timestamp.ReplaceAllString(value, "$1"), fieldBytesMax)
 }
 
 // shorten keeps both ends, since the end of a hostname is what says whose it is.

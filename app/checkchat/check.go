@@ -14,6 +14,7 @@ import (
 
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/capabilities/threat"
+	"github.com/agentpay/agentpay/internal/clip"
 	"github.com/agentpay/agentpay/internal/refusal"
 	"github.com/agentpay/agentpay/internal/strictjson"
 )
@@ -68,7 +69,7 @@ type Check struct {
 // admit decides on a call, and returns the means to run it if it may be run.
 func (t *turn) admit(asked call, roundsLeft int) (Check, func(context.Context) Check) {
 	arguments, unreadable := asked.arguments()
-	check := Check{RequestID: uuid.NewString(), Tool: clip(asked.Function.Name, nameBytesMax), Status: Running, Arguments: arguments}
+	check := Check{RequestID: uuid.NewString(), Tool: clip.Bytes(asked.Function.Name, nameBytesMax), Status: Running, Arguments: arguments}
 	at := slices.IndexFunc(t.offered, func(sold capabilities.Description) bool { return sold.Tool == asked.Function.Name })
 	if at < 0 {
 		check.Name, check.Target = "Tool not offered", shorten(check.Tool)
@@ -100,7 +101,7 @@ func (c call) arguments() (json.RawMessage, error) {
 			return normal, nil
 		}
 	}
-	return encoded(clip(text, argumentsBytesMax)), refusal.Invalid("arguments", "must be one well-formed JSON object of at most %d KiB", argumentsBytesMax>>10)
+	return encoded(clip.Bytes(text, argumentsBytesMax)), refusal.Invalid("arguments", "must be one well-formed JSON object of at most %d KiB", argumentsBytesMax>>10)
 }
 
 // run takes the path of a check that nobody pays for: no hold, no row and no allowance, and the bill is dropped.

@@ -173,11 +173,3 @@ func (t *turn) tell() {
 		t.Progress(slices.Clone(t.checks), noticeOf(t.checks, t.unlisted))
 	}
 }
-
-// clip shortens text to about this many bytes, and shows that it did.
-func clip(text string, bytesMax int) string {
-	if len(text) <= bytesMax {
-		return text
-	}
-	return strings.ToValidUTF8(text[:bytesMax], "") + "…"
-}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"github.com/agentpay/agentpay/capabilities/chat"
+	"github.com/agentpay/agentpay/internal/clip"
 	"github.com/agentpay/agentpay/internal/refusal"
 )
 
@@ -27,14 +28,14 @@ func readHistory(text string) (earlier history, err error) {
 
 func (h history) bounded() (kept history) {
 	for _, each := range h[max(len(h)-exchangesMax, 0):] {
-		kept = append(kept, exchange{clip(each.Message, rememberedBytesMax), clip(each.Reply, rememberedBytesMax)})
+		kept = append(kept, exchange{clip.Bytes(each.Message, rememberedBytesMax), clip.Bytes(each.Reply, rememberedBytesMax)})
 	}
 	return kept
 }
 
 // with remembers the notice too, or a wrong answer would go uncorrected into the next.
 func (h history) with(message string, reply Reply) string {
-	said := clip(cmp.Or(reply.Text, reply.Trouble), rememberedBytesMax/2) + "\n\n" + reply.Notice.Summary
+	said := clip.Bytes(cmp.Or(reply.Text, reply.Trouble), rememberedBytesMax/2) + "\n\n" + reply.Notice.Summary
 	for _, gap := range reply.Notice.Gaps {
 		said += "\n" + gap.Name + " " + gap.Target + ": " + string(gap.Status)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/capabilities/chat"
 	"github.com/agentpay/agentpay/capabilities/threat"
+	"github.com/agentpay/agentpay/internal/clip"
 )
 
 const (
@@ -68,7 +69,7 @@ func (t *turn) ask(ctx context.Context, messages []chat.Message, roundsLeft int)
 	if text = strings.TrimSpace(text); text == "" && len(calls) == 0 {
 		return "", nil, errors.New("it gave neither text nor a tool call")
 	}
-	return clip(text, answerBytesMax), calls, nil
+	return clip.Bytes(text, answerBytesMax), calls, nil
 }
 
 func functions(offered []capabilities.Description) json.RawMessage {
@@ -89,7 +90,7 @@ func asking(text string, calls []call) chat.Message {
 		if err != nil {
 			arguments = []byte("{}")
 		}
-		each.Function.Name, each.Function.Arguments = clip(each.Function.Name, nameBytesMax), encoded(string(arguments))
+		each.Function.Name, each.Function.Arguments = clip.Bytes(each.Function.Name, nameBytesMax), encoded(string(arguments))
 		repeated = append(repeated, each)
 	}
 	message := chat.Message{Role: "assistant", Content: encoded(nil), ToolCalls: encoded(repeated)}
@@ -114,7 +115,7 @@ func answering(asked call, check Check) chat.Message {
 		envelope.Data = unsigned
 	}
 	if envelope.Truncated = len(envelope.Data) > resultBytesMax; envelope.Truncated {
-		envelope.Data = encoded(clip(string(envelope.Data), resultBytesMax))
+		envelope.Data = encoded(clip.Bytes(string(envelope.Data), resultBytesMax))
 	}
 	message := chat.Said("tool", string(encoded(envelope)))
 	message.ToolCallID = asked.ID

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/agentpay/agentpay/app/internal/outbox"
-
 	"github.com/agentpay/agentpay/app/payment"
 	"github.com/agentpay/agentpay/internal/database"
 	"github.com/agentpay/agentpay/internal/ids"
@@ -27,7 +26,7 @@ func (s *Service) Conclude(ctx context.Context, paid payment.Payment) error {
 			book := ledger.Lock(tx, paid.AccountID)
 			book.Open(tx, paid.WalletID)
 			events := outbox.Open(tx, paid.AccountID)
-			row, err := first(tx.ORM(ctx).Where("payment_id = ?", paid.ID))
+			row, err := database.First[order](tx.ORM(ctx).Where("payment_id = ?", paid.ID))
 			if err != nil || row != nil && row.CreditedAt != nil {
 				return err
 			}

@@ -4,7 +4,6 @@ package deposit
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"gorm.io/gorm"
@@ -91,24 +90,12 @@ func (s *Service) Get(ctx context.Context, caller account.Caller, id string) (De
 
 func (s *Service) find(among *gorm.DB, id string) (found *order, err error) {
 	if ids.Valid("dep", id) {
-		found, err = first(among.Where("id = ?", id))
+		found, err = database.First[order](among.Where("id = ?", id))
 	}
 	if found == nil && err == nil {
 		err = refusal.New(refusal.NotFound, "this key has no such deposit: check the id, which begins with dep_")
 	}
 	return found, err
-}
-
-// first returns the first order that a query finds, or nil.
-func first(query *gorm.DB) (*order, error) {
-	var found []*order
-	if err := query.Limit(1).Find(&found).Error; err != nil {
-		return nil, fmt.Errorf("look up a deposit: %w", err)
-	}
-	if len(found) == 0 {
-		return nil, nil
-	}
-	return found[0], nil
 }
 
 func (s *Service) view(ctx context.Context, row *order) (Deposit, error) {

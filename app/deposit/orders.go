@@ -26,7 +26,7 @@ func (s *Service) named(orm *gorm.DB, request Request) (*order, error) {
 	if request.IdempotencyKey == "" {
 		return nil, nil
 	}
-	return first(orm.Where("account_id = ? AND idempotency_key = ?", request.Caller.AccountID, request.IdempotencyKey))
+	return database.First[order](orm.Where("account_id = ? AND idempotency_key = ?", request.Caller.AccountID, request.IdempotencyKey))
 }
 
 // place returns the order that a request is about, and whether it is taken by a payment that may have been submitted.
@@ -56,7 +56,7 @@ func (s *Service) offer(ctx context.Context, request Request, amount money.Money
 		return s.config.DB.Transact(ctx, func(ctx context.Context, tx *database.Tx) (err error) {
 			book := ledger.Lock(tx, request.Caller.AccountID)
 			orm := tx.ORM(ctx)
-			if row, err = first(orm.Where("id = ?", id)); row != nil || err != nil {
+			if row, err = database.First[order](orm.Where("id = ?", id)); row != nil || err != nil {
 				return err
 			}
 			var taken bool
@@ -108,7 +108,7 @@ func (s *Service) open(orm *gorm.DB, id string, request Request, amount money.Mo
 func (s *Service) bind(ctx context.Context, tx *database.Tx, request Request, echoedID string, claim *payment.Payment) error {
 	orm, now := tx.ORM(ctx), claim.CreatedAt
 	if request.ID == "" && request.IdempotencyKey == "" && ids.Valid("dep", echoedID) {
-		echoed, err := first(orm.Where("id = ? AND key_id = ? AND amount = ? AND (expires_at > ? OR payment_id IS NOT NULL)", echoedID, claim.KeyID, claim.Amount, now))
+		echoed, err := database.First[order](orm.Where("id = ? AND key_id = ? AND amount = ? AND (expires_at > ? OR payment_id IS NOT NULL)", echoedID, claim.KeyID, claim.Amount, now))
 		if err != nil {
 			return err
 		}
@@ -129,7 +129,7 @@ func (s *Service) bind(ctx context.Context, tx *database.Tx, request Request, ec
 		return err
 	}
 	if row == nil && request.IdempotencyKey == "" {
-		row, err = first(orm.Where("key_id = ? AND payment_id IS NULL AND expires_at > ? AND amount = ? AND idempotency_key IS NULL",
+		row, err = database.First[order](orm.Where("key_id = ? AND payment_id IS NULL AND expires_at > ? AND amount = ? AND idempotency_key IS NULL",
 			claim.KeyID, now, claim.Amount).Order("expires_at DESC"))
 	}
 	if row == nil && err == nil {

@@ -107,7 +107,7 @@ func (s *Service) claim(ctx context.Context, request Request, named *order, amou
 func (s *Service) await(ctx context.Context, request Request, paid payment.Payment) (Deposit, error) {
 	s.config.Payments.Await(ctx, paid.ID, request.Wait)
 	// Money that came after its order had moved on to another payment has an order of its own.
-	row, err := first(s.config.DB.ORM(ctx).Where("payment_id = ?", paid.ID))
+	row, err := database.First[order](s.config.DB.ORM(ctx).Where("payment_id = ?", paid.ID))
 	if err != nil {
 		return Deposit{}, err
 	}

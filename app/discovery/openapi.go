@@ -76,7 +76,8 @@ func (d door) openAPI(c echo.Context) error {
 		}
 	}
 	if calls != nil {
-		schemas["CallRequest"], schemas["Result"] = object{"oneOf": calls}, object{"anyOf": append(results, object{"title": "A result with no schema", "type": strings.Fields("object array string number boolean null")})}
+		anything := object{"title": "A result with no schema", "type": strings.Fields("object array string number boolean null")}
+		schemas["CallRequest"], schemas["Result"] = object{"oneOf": calls}, object{"anyOf": append(results, anything)}
 	}
 	return wire.Answer(c, http.StatusOK, merged(document, object{
 		"info": object{"version": d.Version}, "servers": []any{object{"url": d.PublicURL}}, "paths": paths, "components": object{"schemas": schemas},

@@ -81,7 +81,8 @@ func (j *job) readPage(ctx context.Context, at cursor) (read, total int, err err
 		return 0, 0, err
 	}
 	return len(records), total, j.db.ORM(ctx).Exec(`
-		WITH page AS (SELECT key, first, greatest(first, last) AS last, gone FROM json_each(CAST(@page AS json)), json_to_record(value) AS fields (first timestamptz, last timestamptz, gone boolean)),
+		WITH page AS (SELECT key, first, greatest(first, last) AS last, gone
+			FROM json_each(CAST(@page AS json)), json_to_record(value) AS fields (first timestamptz, last timestamptz, gone boolean)),
 			rejected AS (DELETE FROM indicators WHERE source = @source AND value IN (SELECT key FROM page WHERE gone))
 		INSERT INTO indicators SELECT key, @source, @type, '', @confidence, first, last FROM page WHERE NOT gone
 		ON CONFLICT (value, source) DO UPDATE SET last_seen = excluded.last_seen`,

@@ -5,10 +5,7 @@ package identity
 import (
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
-	"fmt"
 	"strings"
 
 	"gorm.io/gorm"
@@ -52,24 +49,8 @@ func (s *Service) transact(ctx context.Context, work func(orm *gorm.DB) error) e
 // newSecret has 130 random bits, so a fast hash with no salt is safe to store.
 func newSecret(prefix string) string { return prefix + strings.ToLower(rand.Text()) }
 
-func hashOf(secret string) string {
-	hash := sha256.Sum256([]byte(secret))
-	return hex.EncodeToString(hash[:])
-}
-
 // userByEmail returns nil if there is none.
 func userByEmail(orm *gorm.DB, typed string) (*account.User, error) {
 	email, _ := account.CleanEmail(typed) // Nobody has an address that is not one.
-	return first[account.User](orm.Where("email = ?", email))
-}
-
-func first[Row any](query *gorm.DB) (*Row, error) {
-	var found []Row
-	if err := query.Limit(1).Find(&found).Error; err != nil {
-		return nil, fmt.Errorf("look up a %T: %w", found, err)
-	}
-	if len(found) == 0 {
-		return nil, nil
-	}
-	return &found[0], nil
+	return database.First[account.User](orm.Where("email = ?", email))
 }

@@ -11,6 +11,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/agentpay/agentpay/app/account"
+	"github.com/agentpay/agentpay/internal/database"
 	"github.com/agentpay/agentpay/internal/ids"
 	"github.com/agentpay/agentpay/internal/refusal"
 )
@@ -51,7 +52,7 @@ func (s *Service) issue(ctx context.Context, link Link) (issued Link, err error)
 		WITH replaced AS (DELETE FROM links WHERE (purpose, email, account_id) = (@Purpose, @Email, @AccountID) AND purpose <> 'setup')
 		INSERT INTO links VALUES (@ID, @Purpose, @Hash, @Email, @AccountID, @Role, @Operator, @InvitedBy, agentpay_now() + CAST(@Life AS interval)) RETURNING *`,
 		map[string]any{
-			"ID": ids.New("lnk"), "Purpose": link.Purpose, "Hash": hashOf(secret), "Email": link.Email, "AccountID": link.AccountID,
+			"ID": ids.New("lnk"), "Purpose": link.Purpose, "Hash": ids.HashOf(secret), "Email": link.Email, "AccountID": link.AccountID,
 			"Role": link.Role, "Operator": link.Operator, "InvitedBy": link.InvitedBy, "Life": linkLifetimes[link.Purpose],
 		}).Scan(&issued).Error
 	if issued.Secret = secret; err != nil {
@@ -61,7 +62,7 @@ func (s *Service) issue(ctx context.Context, link Link) (issued Link, err error)
 }
 
 func hasOperator(orm *gorm.DB) (bool, error) {
-	found, err := first[account.User](orm.Where("operator AND password_hash <> ''"))
+	found, err := database.First[account.User](orm.Where("operator AND password_hash <> ''"))
 	return found != nil, err
 }
 

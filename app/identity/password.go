@@ -11,6 +11,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/agentpay/agentpay/app/account"
+	"github.com/agentpay/agentpay/internal/ids"
 	"github.com/agentpay/agentpay/internal/refusal"
 )
 
@@ -36,7 +37,7 @@ func (s *Service) try(ctx context.Context, buckets ...bucket) error {
 			INSERT INTO attempts AS old VALUES (?, 1, agentpay_now() + ?::interval) ON CONFLICT (bucket) DO UPDATE SET
 				count = CASE WHEN old.ends_at > agentpay_now() THEN old.count + 1 ELSE 1 END,
 				ends_at = CASE WHEN old.ends_at > agentpay_now() THEN old.ends_at ELSE excluded.ends_at END
-			RETURNING count, ceil(extract(epoch FROM ends_at - agentpay_now()) / 60)::integer AS minutes`, hashOf(each.name), attemptWindow).Scan(&used).Error
+			RETURNING count, ceil(extract(epoch FROM ends_at - agentpay_now()) / 60)::integer AS minutes`, ids.HashOf(each.name), attemptWindow).Scan(&used).Error
 		if err != nil {
 			return fmt.Errorf("count an attempt: %w", err)
 		}
@@ -50,7 +51,7 @@ func (s *Service) try(ctx context.Context, buckets ...bucket) error {
 // forgive takes back an attempt that proved right.
 func (s *Service) forgive(ctx context.Context, buckets ...bucket) {
 	for _, each := range buckets {
-		s.db.ORM(ctx).Exec(`UPDATE attempts SET count = count - 1 WHERE bucket = ? AND count > 0`, hashOf(each.name)) // Failing that, it just counts.
+		s.db.ORM(ctx).Exec(`UPDATE attempts SET count = count - 1 WHERE bucket = ? AND count > 0`, ids.HashOf(each.name)) // Failing that, it just counts.
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/agentpay/agentpay/app/account"
+	"github.com/agentpay/agentpay/internal/database"
 	"github.com/agentpay/agentpay/internal/refusal"
 )
 
@@ -56,7 +57,7 @@ func (s *Service) SetRole(ctx context.Context, accountID, userID string, role ac
 		if err := wantRow(person, "person in this account"); err != nil || role == account.RoleOwner {
 			return err
 		}
-		if owner, err := first[account.Membership](orm.Where("account_id = ? AND role = ?", accountID, account.RoleOwner)); owner == nil {
+		if owner, err := database.First[account.Membership](orm.Where("account_id = ? AND role = ?", accountID, account.RoleOwner)); owner == nil {
 			return cmp.Or[error](err, refusal.New(refusal.InvalidInput, "the account would have no owner: make someone else one first").With("field", "role"))
 		}
 		// Or they could let themselves back in.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/agentpay/agentpay/app/account"
 	"github.com/agentpay/agentpay/internal/database"
+	"github.com/agentpay/agentpay/internal/ids"
 	"github.com/agentpay/agentpay/internal/refusal"
 )
 
@@ -37,7 +38,7 @@ func deadLink() error {
 // Offer reads a link, and leaves it unused.
 func (s *Service) Offer(ctx context.Context, secret string) (offer Offer, err error) {
 	orm := s.db.ORM(ctx)
-	link, err := first[Link](orm.Where("secret_hash = ? AND expires_at > agentpay_now()", hashOf(secret)))
+	link, err := database.First[Link](orm.Where("secret_hash = ? AND expires_at > agentpay_now()", ids.HashOf(secret)))
 	if link == nil {
 		return offer, cmp.Or(err, deadLink())
 	}
@@ -45,7 +46,7 @@ func (s *Service) Offer(ctx context.Context, secret string) (offer Offer, err er
 		return offer, err
 	}
 	user, userErr := userByEmail(orm, link.Email)
-	joined, err := first[account.Account](orm.Where("id = ?", link.AccountID))
+	joined, err := database.First[account.Account](orm.Where("id = ?", link.AccountID))
 	if offer.Link, offer.ForExistingUser = *link, user != nil && link.Purpose == Invitation; joined != nil {
 		offer.AccountName = joined.Name
 	}
@@ -119,7 +120,7 @@ func admit(orm *gorm.DB, offer Offer, holder account.User, signedIn *account.Use
 	case offer.AccountID != "":
 		return holder, orm.Clauses(clause.OnConflict{DoNothing: true}).Create(&account.Membership{AccountID: offer.AccountID, UserID: holder.ID, Role: offer.Role}).Error
 	}
-	founded, err := first[account.Account](orm.Where("name = ?", holder.Email))
+	founded, err := database.First[account.Account](orm.Where("name = ?", holder.Email))
 	if founded == nil && err == nil {
 		_, err = account.Found(orm, holder)
 	}

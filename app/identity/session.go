@@ -9,6 +9,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/agentpay/agentpay/app/account"
+	"github.com/agentpay/agentpay/internal/database"
 	"github.com/agentpay/agentpay/internal/ids"
 	"github.com/agentpay/agentpay/internal/refusal"
 )
@@ -45,7 +46,7 @@ type Session struct {
 func open(orm *gorm.DB, userID string, kind Kind, name string) (session Session, err error) {
 	secret := newSecret(prefixes[kind])
 	err = orm.Raw(`INSERT INTO sessions VALUES (?, ?, ?, ?, ?, agentpay_now(), agentpay_now() + ?::interval) RETURNING *`,
-		ids.New("ses"), userID, kind, name, hashOf(secret), lifetimes[kind]).Scan(&session).Error
+		ids.New("ses"), userID, kind, name, ids.HashOf(secret), lifetimes[kind]).Scan(&session).Error
 	if session.Secret = secret; err != nil {
 		return Session{}, fmt.Errorf("open a session: %w", err)
 	}
@@ -54,13 +55,13 @@ func open(orm *gorm.DB, userID string, kind Kind, name string) (session Session,
 
 // Authenticate returns the user of a live secret of this kind, or nil.
 func (s *Service) Authenticate(ctx context.Context, kind Kind, secret string) (*account.User, error) {
-	return first[account.User](s.db.ORM(ctx).Where(
-		`id = (SELECT user_id FROM sessions WHERE secret_hash = ? AND kind = ? AND expires_at > agentpay_now())`, hashOf(secret), kind))
+	return database.First[account.User](s.db.ORM(ctx).Where(
+		`id = (SELECT user_id FROM sessions WHERE secret_hash = ? AND kind = ? AND expires_at > agentpay_now())`, ids.HashOf(secret), kind))
 }
 
 // SignOut ends the session that has this secret.
 func (s *Service) SignOut(ctx context.Context, secret string) error {
-	return s.db.ORM(ctx).Exec(`DELETE FROM sessions WHERE secret_hash = ?`, hashOf(secret)).Error
+	return s.db.ORM(ctx).Exec(`DELETE FROM sessions WHERE secret_hash = ?`, ids.HashOf(secret)).Error
 }
 
 // CreateToken issues a management token, which can do what its user can.

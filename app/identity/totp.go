@@ -15,6 +15,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/agentpay/agentpay/app/account"
+	"github.com/agentpay/agentpay/internal/ids"
 	"github.com/agentpay/agentpay/internal/keyring"
 	"github.com/agentpay/agentpay/internal/refusal"
 )
@@ -60,7 +61,7 @@ func (s *Service) EnableTOTP(ctx context.Context, user account.User, password, c
 		for range recoveryCodes {
 			code := strings.ToLower(rand.Text()[:recoveryCodeSize])
 			codes = append(codes, code[:recoveryCodeSize/2]+"-"+code[recoveryCodeSize/2:])
-			err = errors.Join(err, orm.Exec(`INSERT INTO recovery_codes VALUES (?, ?)`, user.ID, hashOf(code)).Error)
+			err = errors.Join(err, orm.Exec(`INSERT INTO recovery_codes VALUES (?, ?)`, user.ID, ids.HashOf(code)).Error)
 		}
 		return err
 	})
@@ -106,7 +107,7 @@ func (s *Service) checkCode(ctx context.Context, userID, typed string) error {
 	}
 	var used *gorm.DB
 	if code := strings.ToLower(strings.Join(strings.Fields(strings.ReplaceAll(typed, "-", "")), "")); len(code) != codeDigits {
-		used = s.db.ORM(ctx).Exec(`DELETE FROM recovery_codes WHERE user_id = ? AND code_hash = ?`, userID, hashOf(code))
+		used = s.db.ORM(ctx).Exec(`DELETE FROM recovery_codes WHERE user_id = ? AND code_hash = ?`, userID, ids.HashOf(code))
 	} else if step, err := s.stepOf(ctx, userID, code); err != nil {
 		return err
 	} else {

@@ -5,14 +5,13 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/agentpay/agentpay/internal/telemetry"
-
 	"github.com/go-json-experiment/json"
 
 	"github.com/agentpay/agentpay/app/invocation/internal/store"
 	"github.com/agentpay/agentpay/app/payment"
 	"github.com/agentpay/agentpay/internal/ids"
 	"github.com/agentpay/agentpay/internal/refusal"
+	"github.com/agentpay/agentpay/internal/telemetry"
 )
 
 // admission is an application with the ids that its call will have, made before the transaction.

@@ -4,7 +4,6 @@ import (
 	"sync"
 
 	"github.com/agentpay/agentpay/app/account"
-
 	"github.com/agentpay/agentpay/internal/refusal"
 )
 

@@ -6,8 +6,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/agentpay/agentpay/ledger/money"
-
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
@@ -16,6 +14,7 @@ import (
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/internal/refusal"
 	"github.com/agentpay/agentpay/internal/telemetry"
+	"github.com/agentpay/agentpay/ledger/money"
 )
 
 // observe counts a committed batch, and logs the calls that it ended.

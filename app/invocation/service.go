@@ -10,8 +10,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/agentpay/agentpay/internal/telemetry"
-
 	"golang.org/x/time/rate"
 
 	"github.com/agentpay/agentpay/app/invocation/internal/store"
@@ -20,6 +18,7 @@ import (
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/internal/database"
 	"github.com/agentpay/agentpay/internal/groupcommit"
+	"github.com/agentpay/agentpay/internal/telemetry"
 	"github.com/agentpay/agentpay/ledger/money"
 )
 

@@ -8,9 +8,8 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/agentpay/agentpay/capabilities"
-
 	"github.com/agentpay/agentpay/app/invocation/internal/store"
+	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/internal/ids"
 	"github.com/agentpay/agentpay/internal/refusal"
 )

@@ -9,13 +9,12 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/agentpay/agentpay/internal/refusal"
-
 	"github.com/labstack/echo/v4"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/agentpay/agentpay/app/toolbox"
 	"github.com/agentpay/agentpay/capabilities"
+	"github.com/agentpay/agentpay/internal/refusal"
 )
 
 // Path is where the door is.

@@ -40,7 +40,7 @@ type Order struct {
 
 // InSlot returns the open payment that fills a slot, or nil.
 func (s *Service) InSlot(ctx context.Context, slot string) (*Payment, error) {
-	return first(s.db.ORM(ctx).Where("slot = ? AND ended_at IS NULL", slot))
+	return database.First[Payment](s.db.ORM(ctx).Where("slot = ? AND ended_at IS NULL", slot))
 }
 
 // claimed returns the payment that a proof has already made, or nil. A proof that differs from it, or belongs to
@@ -55,7 +55,7 @@ func (s *Service) claimed(orm *gorm.DB, purpose string, caller account.Caller, p
 
 func (s *Service) byNonce(orm *gorm.DB, payer common.Address, nonce common.Hash) (*Payment, error) {
 	network := s.rail.Network
-	return first(orm.Where("chain_id = ? AND asset = ? AND payer = ? AND nonce = ?", network.ChainID, network.Token.Address, payer, nonce))
+	return database.First[Payment](orm.Where("chain_id = ? AND asset = ? AND payer = ? AND nonce = ?", network.ChainID, network.Token.Address, payer, nonce))
 }
 
 // UsedElsewhere refuses an authorization that is bound to some other request.
@@ -218,7 +218,7 @@ func vacateSlot(orm *gorm.DB, payment *Payment, replaces bool) error {
 			return fmt.Errorf("replace a claim: %w", err)
 		}
 	}
-	holder, err := first(orm.Where("slot = ? AND ended_at IS NULL", payment.Slot))
+	holder, err := database.First[Payment](orm.Where("slot = ? AND ended_at IS NULL", payment.Slot))
 	if holder != nil {
 		return StillOpen()
 	}

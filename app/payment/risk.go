@@ -5,11 +5,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/agentpay/agentpay/app/account"
-
 	"github.com/ethereum/go-ethereum/common"
 	"gorm.io/gorm"
 
+	"github.com/agentpay/agentpay/app/account"
 	"github.com/agentpay/agentpay/internal/refusal"
 	"github.com/agentpay/agentpay/ledger/money"
 	"github.com/agentpay/agentpay/x402"

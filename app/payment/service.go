@@ -2,14 +2,12 @@ package payment
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"sync/atomic"
 	"time"
 
 	"github.com/ethereum/go-ethereum/common"
-	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
 
 	"github.com/agentpay/agentpay/internal/database"
@@ -121,17 +119,4 @@ func (s *Service) change(ctx context.Context, id string, edit func(payment *Paym
 		return Payment{}, fmt.Errorf("change payment %s: %w", id, err)
 	}
 	return changed, nil
-}
-
-// first returns the first payment that a query finds, or nil.
-func first(query *gorm.DB) (*Payment, error) {
-	var found Payment
-	err := query.Take(&found).Error
-	if errors.Is(err, gorm.ErrRecordNotFound) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, fmt.Errorf("look up a payment: %w", err)
-	}
-	return &found, nil
 }

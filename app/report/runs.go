@@ -9,8 +9,8 @@ import (
 	"github.com/agentpay/agentpay/ledger/money"
 )
 
-// RunsMax is how many of the latest child keys a tree shows.
-const RunsMax = 200
+// runsMax is how many of the latest child keys a tree shows.
+const runsMax = 200
 
 // Run is a key in a tree.
 type Run struct {
@@ -30,7 +30,7 @@ func (r Reports) Runs(ctx context.Context, accountID, below string) ([]Run, erro
 			ORDER BY id DESC LIMIT @most)
 		SELECT *, (SELECT coalesce(sum(amount), 0) FROM key_spend WHERE key_id = id) AS spent FROM agent_keys
 		WHERE id IN (SELECT jsonb_array_elements_text(ancestors || to_jsonb(id)) FROM latest) ORDER BY id DESC`,
-		map[string]any{"account": accountID, "below": below, "most": RunsMax}).Scan(&found).Error
+		map[string]any{"account": accountID, "below": below, "most": runsMax}).Scan(&found).Error
 	if len(found) == 0 {
 		return nil, err
 	}

@@ -7,11 +7,11 @@ import (
 	"math"
 	"time"
 
+	"gorm.io/gorm"
+
 	"github.com/agentpay/agentpay/internal/database"
 	"github.com/agentpay/agentpay/ledger"
 	"github.com/agentpay/agentpay/ledger/money"
-
-	"gorm.io/gorm"
 )
 
 const (

@@ -11,13 +11,12 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/agentpay/agentpay/app/watchlist"
-
 	"github.com/labstack/echo/v4"
 
 	"github.com/agentpay/agentpay/app/internal/wire"
 	"github.com/agentpay/agentpay/app/signing"
 	"github.com/agentpay/agentpay/app/toolbox"
+	"github.com/agentpay/agentpay/app/watchlist"
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/capabilities/risk"
 	"github.com/agentpay/agentpay/capabilities/threat"

@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/agentpay/agentpay/internal/refusal"
-
 	"github.com/labstack/echo/v4"
 
 	"github.com/agentpay/agentpay/app/internal/wire"
@@ -15,6 +13,7 @@ import (
 	"github.com/agentpay/agentpay/app/watchlist"
 	"github.com/agentpay/agentpay/app/webhook"
 	"github.com/agentpay/agentpay/capabilities/watch"
+	"github.com/agentpay/agentpay/internal/refusal"
 )
 
 func (d door) createWatchlist(c echo.Context) error {

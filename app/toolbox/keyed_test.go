@@ -7,10 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/agentpay/agentpay/internal/gateway/threattest"
-
 	"github.com/agentpay/agentpay/app/account"
 	. "github.com/agentpay/agentpay/internal/gateway/gatewaytest"
+	"github.com/agentpay/agentpay/internal/gateway/threattest"
 )
 
 func listed(w *World, headers ...string) (names []string) {

@@ -21,7 +21,7 @@ import (
 
 // JSON-RPC's own error codes, and the first of those that it leaves to servers.
 const (
-	CodeParse    = -32700
+	codeParse    = -32700
 	CodeRequest  = -32600
 	CodeMethod   = -32601
 	CodeParams   = -32602
@@ -57,11 +57,11 @@ type RPCError struct {
 // ReadRPC greets a request and reads its body. It takes no batch, because a request id names one call.
 func (b *Box) ReadRPC(c echo.Context) (request RPC, failure *RPCError) {
 	visitor, unwelcome := b.Greet(c)
-	body, err := b.ReadBody(c, visitor)
+	body, err := b.readBody(c, visitor)
 	code := CodeRequest
 	if err == nil {
 		if request.Body, err = strictjson.Normalize(body, b.JSONDepth+envelopeDepth); err != nil {
-			code = CodeParse
+			code = codeParse
 		} else if capabilities.Decode(request.Body, &request) != nil || request.Version != "2.0" {
 			err = refusal.Invalid("body", `must be one JSON-RPC request, with "jsonrpc": "2.0" and a method, and not a batch`)
 		}

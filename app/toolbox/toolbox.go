@@ -63,8 +63,8 @@ func (b *Box) Greet(c echo.Context) (visitor Visitor, err error) {
 	return visitor, err
 }
 
-// ReadBody lets only the holder of a key send a large one.
-func (b *Box) ReadBody(c echo.Context, visitor Visitor) ([]byte, error) {
+// readBody lets only the holder of a key send a large one.
+func (b *Box) readBody(c echo.Context, visitor Visitor) ([]byte, error) {
 	if visitor.Key == nil {
 		return b.Site.ReadBody(c)
 	}

@@ -45,7 +45,8 @@ func (b *Box) List(key *account.Key) (tools []Tool) {
 	for _, sold := range append(catalogued, b.Personal.All()...) {
 		tool := Tool{
 			Name: nameOf(sold), Title: sold.Name, Category: sold.Category, Input: sold.InputSchema, Output: sold.OutputSchema, Sold: sold,
-			Payable: sold.DefaultHold.IsPositive() && b.Invocations.Payable(sold.ID, sold.OpenToX402()), ReadOnly: sold.Tool != "" && sold.DefaultHold.IsZero() && sold.Tool != "submit_indicator",
+			Payable:  sold.DefaultHold.IsPositive() && b.Invocations.Payable(sold.ID, sold.OpenToX402()),
+			ReadOnly: sold.Tool != "" && sold.DefaultHold.IsZero() && sold.Tool != "submit_indicator",
 		}
 		tool.Description = strings.TrimSuffix(sold.Description, ".") + ". " + Price(sold) + b.withoutKey(tool, key)
 		tools = append(tools, tool)

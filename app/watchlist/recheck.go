@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// StatusChanged is the type of a watchlist's events.
-	StatusChanged = "watchlist.status_changed"
+	// statusChanged is the type of a watchlist's events.
+	statusChanged = "watchlist.status_changed"
 
 	recheckEvery = 24 * time.Hour
 	// claimLife is how long the item of a process that died waits.
@@ -72,7 +72,7 @@ func (s Service) recheck(ctx context.Context, before storedItem) error {
 		if written.RowsAffected == 1 && status != before.Status {
 			var events outbox.Outbox
 			events.AddFor(before.WatchlistID, now, outbox.Event{
-				Type: StatusChanged, Cause: fmt.Sprint(before.WatchlistID, " ", before.Place, before.Turn),
+				Type: statusChanged, Cause: fmt.Sprint(before.WatchlistID, " ", before.Place, before.Turn),
 				Members: map[string]any{"watchlist_id": before.WatchlistID, "item": before.Item, "previous_status": before.Status, "status": status, "reasons": reasons},
 			})
 			events.Write(tx)

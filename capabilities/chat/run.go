@@ -3,11 +3,10 @@ package chat
 import (
 	"context"
 
-	"github.com/agentpay/agentpay/internal/refusal"
-
 	"github.com/go-json-experiment/json"
 
 	"github.com/agentpay/agentpay/capabilities"
+	"github.com/agentpay/agentpay/internal/refusal"
 )
 
 // A result that is not a whole completion says why in ErrorField.

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/image/font/sfnt"
 
 	"github.com/agentpay/agentpay/capabilities/threat"
+	"github.com/agentpay/agentpay/internal/clip"
 )
 
 // Lengths are in millimetres, and sizes in points.
@@ -134,7 +135,7 @@ func (p page) exposure(found exposure) {
 		}
 		p.Ln(1)
 		p.labelled(margin+statusWidth, idWidth, tone, cve.ID, func() {
-			p.write("", smallSize, ink, rating+" "+cut(strings.Join(strings.Fields(cve.Description), " "), descriptionBytesMax))
+			p.write("", smallSize, ink, rating+" "+clip.Bytes(strings.Join(strings.Fields(cve.Description), " "), descriptionBytesMax))
 		})
 	}
 }

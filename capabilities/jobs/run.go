@@ -14,6 +14,7 @@ import (
 
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/capabilities/threat"
+	"github.com/agentpay/agentpay/internal/chores"
 	"github.com/agentpay/agentpay/internal/refusal"
 )
 
@@ -109,13 +110,8 @@ func (c Capability) checkAll(ctx context.Context, job capabilities.Job, asked or
 func (c Capability) askPatiently(ctx context.Context, job capabilities.Job, each ask) threat.Part {
 	for {
 		part := c.Panel.Ask(ctx, job, each.tool, each.arguments)
-		if !part.Busy() {
+		if !part.Busy() || !chores.Pause(ctx, c.Panel.Checker.Timeout) {
 			return part
-		}
-		select {
-		case <-ctx.Done():
-			return part
-		case <-time.After(c.Panel.Checker.Timeout):
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/capabilities/chat"
 	"github.com/agentpay/agentpay/capabilities/threat"
+	"github.com/agentpay/agentpay/internal/clip"
 	"github.com/agentpay/agentpay/internal/refusal"
 )
 
@@ -47,7 +48,7 @@ func (c Capability) write(ctx context.Context, made report, audience string) (*w
 	for _, each := range made.Items {
 		told := subject{Subject: each.Subject, Status: each.Status, Warnings: append(reasonsOf(each), each.Unchecked...)}
 		for _, part := range each.Parts {
-			told.Excerpts = append(told.Excerpts, cut(string(part.Result), excerptBytesMax))
+			told.Excerpts = append(told.Excerpts, clip.Bytes(string(part.Result), excerptBytesMax))
 		}
 		subjects = append(subjects, told)
 	}
@@ -64,7 +65,7 @@ func (c Capability) write(ctx context.Context, made report, audience string) (*w
 	if written == "" {
 		return nil, failed.Because(cmp.Or(err, errors.New("the model wrote nothing")))
 	}
-	return &writeUp{c.Assistant.Model, cut(written, writtenBytesMax)}, nil
+	return &writeUp{c.Assistant.Model, clip.Bytes(written, writtenBytesMax)}, nil
 }
 
 func reasonsOf(each item) (lines []string) {
@@ -75,11 +76,4 @@ func reasonsOf(each item) (lines []string) {
 		}
 	}
 	return lines
-}
-
-func cut(text string, bytesMax int) string {
-	if len(text) <= bytesMax {
-		return text
-	}
-	return strings.ToValidUTF8(text[:bytesMax], "") + "…"
 }

@@ -139,7 +139,11 @@ func cardProblems(card object) (problems []string) {
 	for i, each := range interfaces {
 		place := fmt.Sprintf("supportedInterfaces[%d].", i)
 		need(each, place, "text", "protocolBinding", "protocolVersion")
-		need(each, place, map[bool]string{true: "text", false: "an https URL"}[each["protocolBinding"] == "GRPC"], "url")
+		if each["protocolBinding"] == "GRPC" {
+			need(each, place, "text", "url")
+		} else {
+			need(each, place, "an https URL", "url")
+		}
 	}
 	for i, skill := range objectsIn(card["skills"]) {
 		need(skill, fmt.Sprintf("skills[%d].", i), "text", "id", "name", "description")

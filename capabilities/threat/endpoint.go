@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/agentpay/agentpay/internal/clip"
 	"github.com/agentpay/agentpay/internal/refusal"
 	"github.com/agentpay/agentpay/x402"
 )
@@ -164,9 +165,4 @@ func (q *inquiry) weighOption(ctx context.Context, option *paymentOption) (found
 	return found
 }
 
-func quoted(text string) string {
-	if runes := []rune(text); len(runes) > quotedRunesMax {
-		return string(runes[:quotedRunesMax]) + "…"
-	}
-	return text
-}
+func quoted(text string) string { return clip.Runes(text, quotedRunesMax) }

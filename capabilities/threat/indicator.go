@@ -42,8 +42,10 @@ func observe(typed string) observed {
 	typed = refang.Replace(Pasted(typed))
 	lower := strings.ToLower(typed)
 	if address, err := netip.ParseAddr(typed); err == nil {
-		address = address.Unmap().WithZone("")
-		return observed{address.String(), map[bool]string{true: "IPv4", false: "IPv6"}[address.Is4()]}
+		if address = address.Unmap().WithZone(""); address.Is4() {
+			return observed{address.String(), "IPv4"}
+		}
+		return observed{address.String(), "IPv6"}
 	}
 	if address, err := url.Parse(typed); err == nil && address.Scheme != "" && address.Host != "" {
 		address.Host, address.Path, address.Fragment = strings.ToLower(address.Host), cmp.Or(address.Path, "/"), ""
@@ -79,7 +81,10 @@ func readType(as argument, typed string) (string, error) {
 var iocContextTool = tool{
 	name: "get_ioc_context", title: "Indicator Context", provider: onLists, price: paid, freeIfAbsent: true, output: schemaOf[indicatorContext](),
 	description: "Look an IP address, domain, URL, file hash or CVE id up in the threat feed. Free when it has no record",
-	arguments:   []argument{valueArgument, {name: "live", rules: `"type":"boolean"`, optional: true, expected: "whether to look a test fixture's value up like any other", example: "false"}},
+	arguments: []argument{
+		valueArgument,
+		{name: "live", rules: `"type":"boolean"`, optional: true, expected: "whether to look a test fixture's value up like any other", example: "false"},
+	},
 	read: reading(func(input struct {
 		Value string `json:"value"`
 		Live  bool   `json:"live"`

@@ -105,8 +105,11 @@ func (q *inquiry) consult(ctx context.Context, into *Findings, from source, look
 
 // unavailable is the error of a check whose last source failed, and which has no answer without it.
 func unavailable(from source, failed Findings) error {
-	return refusal.New(refusal.UpstreamUnavailable, "the status is unknown and nothing was charged, because of the source %q: %s. Try again later",
-		from.label, failed.Checks[len(failed.Checks)-1].Detail)
+	last, advice := failed.Checks[len(failed.Checks)-1], "Try again later"
+	if last.Result == resultSkipped {
+		advice = "Until then, trying again will not help"
+	}
+	return refusal.New(refusal.UpstreamUnavailable, "the status is unknown and nothing was charged, because of the source %q: %s. %s", from.label, last.Detail, advice)
 }
 
 // listed looks keys up in a list. A stale list still gives its matches and no error, though its check has failed.

@@ -74,7 +74,10 @@ func (c productCVE) isExploited() bool { return c.Exploited != nil && *c.Exploit
 
 // urgency orders by exploitation, then its chance, then severity.
 func (c productCVE) urgency() []float64 {
-	ranks := []float64{map[bool]float64{true: 1}[c.isExploited()], 0, cmp.Or(c.CVSS, &CVSS{}).Score}
+	ranks := []float64{0, 0, cmp.Or(c.CVSS, &CVSS{}).Score}
+	if c.isExploited() {
+		ranks[0] = 1
+	}
 	if c.Score != nil && c.Score.Score != nil {
 		ranks[1] = *c.Score.Score
 	}

@@ -52,6 +52,9 @@ func (q *inquiry) submit(ctx context.Context, submission Submission) (*receipt, 
 		result.ID, duplicate, err = q.Indicators.Submit(ctx, submission)
 		return time.Time{}, err
 	})
-	result.Status = map[bool]Status{false: "submitted_pending_review", true: "duplicate_pending_review"}[duplicate]
+	result.Status = "submitted_pending_review"
+	if duplicate {
+		result.Status = "duplicate_pending_review"
+	}
 	return result, err
 }

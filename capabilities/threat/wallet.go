@@ -104,8 +104,12 @@ func (q *inquiry) walletAge(ctx context.Context, address, chain string) (*wallet
 		return result, unavailable(transfers, result.Findings)
 	}
 	if result.Found = past.first != nil; result.Found {
-		direction := map[bool]string{true: "in", false: "out"}[past.first.Incoming]
-		result.FirstSeen, result.AgeDays, result.Block, result.Direction = stamp(past.first.At), new(q.daysSince(past.first.At)), &past.first.Block, &direction
+		direction := "out"
+		if past.first.Incoming {
+			direction = "in"
+		}
+		result.FirstSeen, result.AgeDays = stamp(past.first.At), new(q.daysSince(past.first.At))
+		result.Block, result.Direction = &past.first.Block, &direction
 	}
 	switch {
 	case past.partial:

@@ -10,6 +10,7 @@ import (
 
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/capabilities/internal/field"
+	"github.com/agentpay/agentpay/internal/clip"
 	"github.com/agentpay/agentpay/ledger/money"
 )
 
@@ -20,6 +21,8 @@ const (
 	timeoutSec        = 30
 	defaultMaxResults = 5
 	resultsMax        = 10
+	// Some providers send a whole page as its snippet.
+	titleRunesMax, snippetRunesMax = 300, 2000
 )
 
 // DefaultPrice is the price of a call unless the operator sets another.
@@ -93,7 +96,11 @@ func (c capability) Run(ctx context.Context, job capabilities.Job) (capabilities
 		results = slices.DeleteFunc(results, func(result Result) bool {
 			return !strings.HasPrefix(result.URL, "http://") && !strings.HasPrefix(result.URL, "https://")
 		})
-		return output{query.Text, results[:min(len(results), query.MaxResults)]}, err
+		results = results[:min(len(results), query.MaxResults)]
+		for i, result := range results {
+			results[i].Title, results[i].Snippet = clip.Runes(result.Title, titleRunesMax), clip.Runes(result.Snippet, snippetRunesMax)
+		}
+		return output{query.Text, results}, err
 	})
 }
 

@@ -12,7 +12,6 @@ import (
 	"testing"
 
 	. "github.com/agentpay/agentpay/internal/gateway/gatewaytest"
-
 	"github.com/agentpay/agentpay/internal/gateway/threattest"
 )
 

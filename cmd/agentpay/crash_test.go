@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/agentpay/agentpay/app/webhook"
-
 	"github.com/agentpay/agentpay/internal/database/databasetest"
 	. "github.com/agentpay/agentpay/internal/gateway/gatewaytest"
 )

@@ -9,13 +9,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/agentpay/agentpay/internal/refusal"
-
 	"golang.org/x/time/rate"
 
 	"github.com/agentpay/agentpay/app/feeds"
 	"github.com/agentpay/agentpay/app/signing"
 	"github.com/agentpay/agentpay/internal/gateway"
+	"github.com/agentpay/agentpay/internal/refusal"
 )
 
 type feedsCommands struct {

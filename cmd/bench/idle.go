@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/agentpay/agentpay/internal/chores"
 )
 
 const (
@@ -67,9 +69,6 @@ func (c idleCommand) Run(ctx context.Context) error {
 }
 
 func pause(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(duration):
-	}
+	chores.Pause(ctx, duration)
 	return ctx.Err()
 }

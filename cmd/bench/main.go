@@ -12,9 +12,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/agentpay/agentpay/cmd/bench/internal/drill"
-
 	"github.com/alecthomas/kong"
+
+	"github.com/agentpay/agentpay/cmd/bench/internal/drill"
 )
 
 // gcPercent keeps the clients' own garbage collection off the cores that they share with the gateway.
@@ -58,7 +58,7 @@ func (s setup) on(ctx context.Context, measure func(*rig) error) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, rig.close()) }()
-	fmt.Printf("%d cores, %d gateway process(es), fsync on, profiles at %s\n\n", runtime.NumCPU(), len(rig.servers), rig.servers[0].profilesURL())
+	fmt.Printf("%d cores, %d gateway process(es), fsync on, profiles at %s\n\n", runtime.NumCPU(), len(rig.servers), profilesURL(rig.servers[0]))
 	if err := measure(rig); err != nil {
 		return err
 	}
@@ -66,5 +66,9 @@ func (s setup) on(ctx context.Context, measure func(*rig) error) (err error) {
 }
 
 func report(target string, met bool) {
-	fmt.Printf("Target %s: %s.\n", map[bool]string{true: "met", false: "MISSED"}[met], target)
+	verdict := "MISSED"
+	if met {
+		verdict = "met"
+	}
+	fmt.Printf("Target %s: %s.\n", verdict, target)
 }

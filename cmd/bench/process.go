@@ -1,49 +1,23 @@
 package main
 
 import (
-	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 
 	"github.com/prometheus/procfs"
+
+	"github.com/agentpay/agentpay/cmd/bench/internal/product"
 )
 
-// server is one running process of the real binary.
-type server struct {
-	URL        string
-	MetricsURL string `json:"metrics_url"`
-	command    *exec.Cmd
+func profilesURL(server product.Server) string {
+	return strings.TrimSuffix(server.MetricsURL, "metrics") + "debug/pprof/"
 }
 
-func startServer(ctx context.Context, binary string, args ...string) (*server, error) {
-	s := &server{command: exec.CommandContext(context.WithoutCancel(ctx), binary, append([]string{"serve", "--offline", "--json"}, args...)...)}
-	// A bare environment keeps a developer's AGENTPAY_DATABASE_URL from being filled with test calls.
-	s.command.Env, s.command.Stderr = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME")}, os.Stderr
-	stdout, err := s.command.StdoutPipe()
-	if err == nil {
-		err = s.command.Start()
-	}
-	if err != nil {
-		return nil, err
-	}
-	if err := json.NewDecoder(stdout).Decode(s); err != nil {
-		return nil, errors.Join(fmt.Errorf("agentpay did not start: %w", err), s.stop())
-	}
-	return s, nil
-}
-
-func (s *server) profilesURL() string {
-	return strings.TrimSuffix(s.MetricsURL, "metrics") + "debug/pprof/"
-}
-
-func (s *server) stop() error {
-	_ = s.command.Process.Signal(os.Interrupt) // It may have exited already, which Wait reports.
-	return s.command.Wait()
+func stop(server product.Server) error {
+	_ = server.Command.Process.Signal(os.Interrupt) // It may have exited already, which Wait reports.
+	return server.Command.Wait()
 }
 
 // usage is CPU time so far, and the gateway's resident memory. Only Linux tells; elsewhere it is zero.
@@ -59,7 +33,7 @@ func (r *rig) usage() (used usage) {
 		}
 	}
 	for below := children[os.Getpid()]; len(below) > 0; below = append(below[1:], children[below[0].PID]...) {
-		if stat := below[0]; slices.ContainsFunc(r.servers, func(s *server) bool { return s.command.Process.Pid == stat.PID }) {
+		if stat := below[0]; slices.ContainsFunc(r.servers, func(s product.Server) bool { return s.Command.Process.Pid == stat.PID }) {
 			used.gatewaySec += stat.CPUTime()
 			used.megabytes += float64(stat.ResidentMemory()) / 1e6
 			process, _ := procfs.NewProc(stat.PID)

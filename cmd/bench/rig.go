@@ -15,12 +15,12 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/agentpay/agentpay/internal/embedded"
-
 	"github.com/shopspring/decimal"
 
 	"github.com/agentpay/agentpay/app/account"
+	"github.com/agentpay/agentpay/cmd/bench/internal/product"
 	"github.com/agentpay/agentpay/internal/config"
+	"github.com/agentpay/agentpay/internal/embedded"
 	"github.com/agentpay/agentpay/internal/gateway"
 	"github.com/agentpay/agentpay/internal/ids"
 	"github.com/agentpay/agentpay/ledger/money"
@@ -55,7 +55,7 @@ var (
 type rig struct {
 	setup
 	dir         string
-	servers     []*server
+	servers     []product.Server
 	admin       *gateway.Gateway
 	releaseSlow func()
 	closers     []func() error
@@ -104,8 +104,8 @@ func (r *rig) serve(ctx context.Context, upstreamURL string) error {
 		return errors.New("the benchmark needs a real Redis: install redis-server")
 	}
 	binary, file := filepath.Join(r.dir, "agentpay"), filepath.Join(r.dir, "agentpay.yaml")
-	if output, err := exec.CommandContext(ctx, "go", "build", "-o", binary, "github.com/agentpay/agentpay/cmd/agentpay").CombinedOutput(); err != nil {
-		return fmt.Errorf("build agentpay (run this from the repository): %w\n%s", err, output)
+	if err := product.Build(ctx, binary); err != nil {
+		return err
 	}
 	settings, roles := fmt.Sprintf(settingsFormat, upstreamURL, r.Clients, slowCalls), []string{"all"}
 	if r.Split {
@@ -119,11 +119,12 @@ func (r *rig) serve(ctx context.Context, upstreamURL string) error {
 		return err
 	}
 	for _, role := range roles {
-		started, err := startServer(ctx, binary, "--role", role, "--config", file, "--data", r.dataDir())
+		started, err := product.Serve(ctx, binary, os.Stderr, "--role", role, "--config", file, "--data", r.dataDir())
 		if err != nil {
 			return err
 		}
-		r.servers, r.closers = append(r.servers, started), append(r.closers, started.stop)
+		r.servers = append(r.servers, started)
+		r.closers = append(r.closers, func() error { return stop(started) })
 	}
 	return nil
 }

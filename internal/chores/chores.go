@@ -1,4 +1,4 @@
-// Package chores repeats background work.
+// Package chores repeats background work, and waits between tries.
 package chores
 
 import (
@@ -22,5 +22,15 @@ func Repeat(ctx context.Context, log *slog.Logger, every time.Duration, chore fu
 			log.Warn("a chore failed; it will run again", "error", err)
 		}
 		cancel()
+	}
+}
+
+// Pause waits, and reports whether it did so to the end and was not cut short by ctx.
+func Pause(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(duration):
+		return true
 	}
 }

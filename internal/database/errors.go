@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/agentpay/agentpay/internal/chores"
 )
 
 const (
@@ -58,11 +60,9 @@ func Retry(ctx context.Context, attempt func() error) error {
 		if err == nil || !Transient(err) || tries == attemptsMax {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !chores.Pause(ctx, pause) {
 			return err
-		case <-time.After(pause):
-			pause *= 4
 		}
+		pause *= 4
 	}
 }

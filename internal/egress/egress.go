@@ -14,9 +14,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/agentpay/agentpay/internal/telemetry"
-
 	"code.dny.dev/ssrf"
+
+	"github.com/agentpay/agentpay/internal/telemetry"
 )
 
 const (

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/agentpay/agentpay/internal/chores"
 )
 
 const (
@@ -150,10 +152,8 @@ func poll(ctx context.Context, done func(context.Context) (bool, error)) error {
 		if yes, err := done(ctx); yes || err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !chores.Pause(ctx, pollEvery) {
 			return ctx.Err()
-		case <-time.After(pollEvery):
 		}
 	}
 }

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agentpay/agentpay/capabilities/watch"
-
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/capabilities/amazon"
 	"github.com/agentpay/agentpay/capabilities/chat"
@@ -18,6 +16,7 @@ import (
 	"github.com/agentpay/agentpay/capabilities/places"
 	"github.com/agentpay/agentpay/capabilities/reviews"
 	"github.com/agentpay/agentpay/capabilities/video"
+	"github.com/agentpay/agentpay/capabilities/watch"
 	"github.com/agentpay/agentpay/capabilities/webcrawl"
 	"github.com/agentpay/agentpay/capabilities/webfetch"
 	"github.com/agentpay/agentpay/capabilities/websearch"

@@ -102,7 +102,8 @@ func TestTheDoctorChecksEachProviderWithoutSpending(t *testing.T) {
 	}
 	apify := newApify(t)
 	settings := "providers:\n" + apify.settings("capabilities: [maps.places.v1, maps.reviews.v1, amazon.products.v1, youtube.videos.v1, web.crawl.v1]")
-	for kind, extra := range map[string]string{"serper": "", "tavily": "", "searxng": "", "brave": "", "openai": painter, "openrouter": filming, "fal": filming} {
+	kinds := map[string]string{"serper": "", "tavily": "", "searxng": "", "brave": "", "openai": painter, "openrouter": filming, "fal": filming}
+	for kind, extra := range kinds {
 		settings += provider(kind, "$UPSTREAM/"+kind, extra)
 	}
 	settings += "apis: [{id: own, description: d, price: 1, url: $UPSTREAM/paid, check_url: $UPSTREAM/status}]"
@@ -130,7 +131,8 @@ func TestTheDoctorChecksEachProviderWithoutSpending(t *testing.T) {
 
 	w.Configure(settings)
 	w.Upstream.Answer(403, "SUBSCRIPTION_TOKEN_INVALID "+ProviderKey)
-	if failed := failures(); len(failed) != 8 || strings.Contains(fmt.Sprint(failed), ProviderKey) {
+	// Each of them fails, and so does the operator's own API.
+	if failed := failures(); len(failed) != len(kinds)+1 || strings.Contains(fmt.Sprint(failed), ProviderKey) {
 		t.Errorf("with every key refused the doctor found %q", failed)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,7 +23,7 @@ type Finding struct {
 	Detail string `json:"detail"`
 }
 
-// Doctor checks the settings, the stores, the chain and each provider, and spends nothing.
+// Doctor checks the settings, the stores, the chains and each provider, and spends nothing.
 func Doctor(ctx context.Context, options Options) (findings []Finding) {
 	report := func(check, detail string, err error) bool {
 		if err != nil {
@@ -54,7 +55,7 @@ func Doctor(ctx context.Context, options Options) (findings []Finding) {
 		report("chain", "its id and the token's decimals and domain are those of "+g.plan.rail.Network.Name, err)
 		report("facilitator", "takes exact payments on "+g.plan.rail.Network.Name, g.checkFacilitator(ctx))
 	}
-	probes := g.plan.providers.probes
+	probes := slices.Concat(g.plan.providers.probes, g.plan.threats.probes)
 	if g.plan.providers.makeMedia() {
 		probes = append(probes, probe{"media", "a file can be written, read and removed", (&media.Store{Bucket: g.plan.bucket}).Check})
 	}

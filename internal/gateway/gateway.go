@@ -14,11 +14,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/agentpay/agentpay/internal/telemetry"
-
-	"github.com/agentpay/agentpay/app/watchlist"
-	"github.com/agentpay/agentpay/app/webhook"
-
 	"github.com/agentpay/agentpay/app/account"
 	"github.com/agentpay/agentpay/app/audit"
 	"github.com/agentpay/agentpay/app/commission"
@@ -31,12 +26,15 @@ import (
 	"github.com/agentpay/agentpay/app/payment"
 	"github.com/agentpay/agentpay/app/review"
 	"github.com/agentpay/agentpay/app/signing"
+	"github.com/agentpay/agentpay/app/watchlist"
+	"github.com/agentpay/agentpay/app/webhook"
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/internal/config"
 	"github.com/agentpay/agentpay/internal/database"
 	"github.com/agentpay/agentpay/internal/egress"
 	"github.com/agentpay/agentpay/internal/embedded"
 	"github.com/agentpay/agentpay/internal/keyring"
+	"github.com/agentpay/agentpay/internal/telemetry"
 )
 
 // Options are the settings, and what the command line adds to them.

@@ -8,20 +8,17 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/agentpay/agentpay/internal/telemetry"
-
 	"github.com/jackc/pgx/v5/pgconn"
+	"gocloud.dev/blob"
 
 	"github.com/agentpay/agentpay/app/invocation"
 	"github.com/agentpay/agentpay/app/payment"
 	"github.com/agentpay/agentpay/capabilities"
+	"github.com/agentpay/agentpay/capabilities/chat"
 	"github.com/agentpay/agentpay/internal/config"
 	"github.com/agentpay/agentpay/internal/egress"
+	"github.com/agentpay/agentpay/internal/telemetry"
 	"github.com/agentpay/agentpay/ledger/money"
-
-	"gocloud.dev/blob"
-
-	"github.com/agentpay/agentpay/capabilities/chat"
 )
 
 const secretKeyBytesMin = 32

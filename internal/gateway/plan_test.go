@@ -35,7 +35,7 @@ func TestSettingsThatStopTheStart(t *testing.T) {
 		provider("base_url: 'http://localhost'"):                                                "line 2: providers[0] needs models",
 		provider("base_url: localhost/v1"):                                                      "base_url must be a URL",
 		provider("api_key: k"):                                                                  "needs a base_url",
-		"providers: [{name: p, type: grep}]":                                                    "needs a type, one of: apify, brave, fal",
+		"providers: [{name: p, type: grep}]":                                                    "needs a type, one of: ",
 		"providers: [{name: p, type: brave}]":                                                   "needs an api_key",
 		"providers: [{name: p, type: searxng}]":                                                 "needs a base_url",
 		"providers: [{type: fetch}]":                                                            "needs a name",

@@ -11,8 +11,6 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/agentpay/agentpay/capabilities/watch"
-
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/capabilities/amazon"
 	"github.com/agentpay/agentpay/capabilities/chat"
@@ -24,6 +22,7 @@ import (
 	"github.com/agentpay/agentpay/capabilities/risk"
 	"github.com/agentpay/agentpay/capabilities/threat"
 	"github.com/agentpay/agentpay/capabilities/video"
+	"github.com/agentpay/agentpay/capabilities/watch"
 	"github.com/agentpay/agentpay/capabilities/webcrawl"
 	"github.com/agentpay/agentpay/capabilities/webfetch"
 	"github.com/agentpay/agentpay/capabilities/websearch"
@@ -149,6 +148,7 @@ type server = struct {
 }
 
 // serverOf reads base_url and api_key. A hosted service has a default address and needs a key.
+// With no hostedURL it is one that the operator runs, which needs an address and may do without a key.
 func (p *providers) serverOf(provider config.Provider, hostedURL string) (server, error) {
 	switch {
 	case hostedURL == "" && !provider.BaseURL.IsSet():

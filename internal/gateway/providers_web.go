@@ -61,14 +61,23 @@ func enlist[Provider any](list *capabilities.Providers[Provider], name string, p
 type searchClient interface {
 	~server
 	websearch.Searcher
+}
+
+// prober is a client that has a free way to try its key.
+type prober interface {
 	Probe(ctx context.Context) error
 }
 
+// searchType adds a provider that only searches. HostedURL is as for serverOf.
 func searchType[Client searchClient](hostedURL string) func(*providers, config.Provider) error {
 	return func(p *providers, provider config.Provider) error {
 		server, err := p.serverOf(provider, hostedURL)
 		enlist[websearch.Searcher](&p.search, provider.Name.Value, Client(server))
-		p.addProbe(provider, "answers, and accepts any key that it needs", Client(server).Probe)
+		if client, ok := any(Client(server)).(prober); ok {
+			p.addProbe(provider, "answers, and accepts any key that it needs", client.Probe)
+		} else {
+			p.addProbe(provider, "its settings are sound; it has no free check, so it was not contacted", func(context.Context) error { return nil })
+		}
 		return err
 	}
 }

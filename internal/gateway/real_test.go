@@ -15,10 +15,10 @@ import (
 	"strings"
 	"testing"
 
+	"go.yaml.in/yaml/v3"
+
 	. "github.com/agentpay/agentpay/internal/gateway/gatewaytest"
 	"github.com/agentpay/agentpay/ledger/money"
-
-	"go.yaml.in/yaml/v3"
 )
 
 func freePort(t *testing.T) string {

@@ -71,6 +71,29 @@ func TestEachSearchProviderOnTheWire(t *testing.T) {
 	}
 }
 
+func TestAPageSentAsItsSnippetIsCut(t *testing.T) {
+	t.Parallel()
+	w, _ := Start(t, "providers:\n"+provider("tavily", "$UPSTREAM", ""))
+	w.Upstream.Answer(200, fmt.Sprintf(`{"results":[{"title":%q,"url":"https://go.example","content":%[1]q}]}`, strings.Repeat("é", 5000)))
+	w.Agent("1").Buy(search(`{"query":"go"}`)).Want(200,
+		"result.results.0.title", strings.Repeat("é", 300)+"…", "result.results.0.snippet", strings.Repeat("é", 2000)+"…")
+}
+
+func TestTheManualNamesEveryTypeOfProvider(t *testing.T) {
+	t.Parallel()
+	w := New(t, "")
+	w.Configure("providers: [{name: p, type: grep}]")
+	_, known, found := strings.Cut(w.StartFails().Error(), "one of: ")
+	if !found {
+		t.Fatal("an unknown type was not answered with the known ones")
+	}
+	for kind := range strings.SplitSeq(known, ", ") {
+		if !strings.Contains(ReadManual(t, "providers.md"), "`"+kind+"`") {
+			t.Errorf("add %q to the table in docs/providers.md", kind)
+		}
+	}
+}
+
 func TestSearchFallsBackAndDropsACountryThatTavilyRefuses(t *testing.T) {
 	t.Parallel()
 	tavily := NewUpstream(t)

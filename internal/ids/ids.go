@@ -2,6 +2,7 @@
 package ids
 
 import (
+	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"strconv"
@@ -37,4 +38,10 @@ func At(prefix string, moment time.Time) string {
 func Time(id string) time.Time {
 	milliseconds, _ := strconv.ParseInt(id[len(id)-bodyLength:][:timeDigits], 16, 64) // A valid id is hex.
 	return time.UnixMilli(milliseconds)
+}
+
+// HashOf is the form in which a secret is stored and looked up. Each is long and random, so a fast hash is enough.
+func HashOf(secret string) string {
+	hash := sha256.Sum256([]byte(secret))
+	return hex.EncodeToString(hash[:])
 }

@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/hibiken/asynq"
-
 	"github.com/redis/go-redis/v9"
 
 	"github.com/agentpay/agentpay/internal/embedded"

@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/agentpay/agentpay/internal/clip"
 	"github.com/agentpay/agentpay/internal/refusal"
 )
 
@@ -101,7 +102,7 @@ func path(root string, steps []string) string {
 			spelled += "." + strings.ReplaceAll(step, "\x00", `\u0000`)
 		}
 		if len(spelled) > pathLengthMax {
-			spelled = strings.ToValidUTF8(spelled[:pathLengthMax], "") + "…"
+			spelled = clip.Bytes(spelled, pathLengthMax)
 			break
 		}
 	}

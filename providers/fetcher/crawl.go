@@ -13,6 +13,7 @@ import (
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/capabilities/webcrawl"
 	"github.com/agentpay/agentpay/capabilities/webfetch"
+	"github.com/agentpay/agentpay/internal/chores"
 	"github.com/agentpay/agentpay/providers/fetcher/internal/extract"
 )
 
@@ -103,12 +104,7 @@ func pause(ctx context.Context, delay time.Duration) bool {
 	if deadline, bounded := ctx.Deadline(); bounded && time.Until(deadline) <= delay {
 		return false
 	}
-	select {
-	case <-time.After(delay):
-		return true
-	case <-ctx.Done():
-		return false
-	}
+	return chores.Pause(ctx, delay)
 }
 
 func (c *crawl) read(ctx context.Context, each *visit) {

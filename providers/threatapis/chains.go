@@ -70,7 +70,10 @@ func (c Chain) Code(ctx context.Context, address string) ([]byte, error) {
 
 // FirstTransfer counts tokens too, since an address that only uses x402 never sends a transaction.
 func (c Chain) FirstTransfer(ctx context.Context, address string, internal bool) (*threat.Transfer, error) {
-	kinds, first := map[bool][]string{false: {"txlist", "tokentx"}, true: {"txlistinternal"}}[internal], c.Explorer.first
+	kinds, first := []string{"txlist", "tokentx"}, c.Explorer.first
+	if internal {
+		kinds = []string{"txlistinternal"}
+	}
 	if c.Alchemy && internal && !slices.Contains(alchemyTraces, c.Name) {
 		return nil, nil
 	} else if c.Alchemy {
@@ -94,6 +97,10 @@ func (c Chain) FirstTransfer(ctx context.Context, address string, internal bool)
 }
 
 func (c Chain) firstOnAlchemy(ctx context.Context, address, side string, internal bool) (*threat.Transfer, error) {
+	categories := []string{"external", "erc20", "erc721", "erc1155"}
+	if internal {
+		categories = []string{"internal"}
+	}
 	result, err := call[struct {
 		Transfers *[]struct {
 			BlockNum string
@@ -101,7 +108,7 @@ func (c Chain) firstOnAlchemy(ctx context.Context, address, side string, interna
 		}
 	}](ctx, c.Node, "alchemy_getAssetTransfers", map[string]any{
 		side: address, "fromBlock": "0x0", "toBlock": "latest", "order": "asc", "maxCount": "0x1", "withMetadata": true, "excludeZeroValue": false,
-		"category": map[bool][]string{false: {"external", "erc20", "erc721", "erc1155"}, true: {"internal"}}[internal],
+		"category": categories,
 	})
 	if err != nil || result.Transfers == nil {
 		return nil, cmp.Or(err, errNoHistory)

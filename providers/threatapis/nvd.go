@@ -34,7 +34,12 @@ type NVD struct {
 }
 
 // RequestsPerWindow is NVD's limit.
-func (n NVD) RequestsPerWindow() int { return map[bool]int{true: 5, false: 50}[n.Key == ""] }
+func (n NVD) RequestsPerWindow() int {
+	if n.Key == "" {
+		return 5
+	}
+	return 50
+}
 
 type nvdPage struct {
 	TotalResults    *int
@@ -108,7 +113,8 @@ func (n NVD) ByID(ctx context.Context, ids []string) (map[string]*threat.CVE, er
 		if err != nil {
 			return err
 		}
-		if *page.TotalResults != len(page.Vulnerabilities) || slices.ContainsFunc(page.Vulnerabilities, func(each struct{ CVE nvdRecord }) bool { return !slices.Contains(ids, each.CVE.ID) }) {
+		unasked := func(each struct{ CVE nvdRecord }) bool { return !slices.Contains(ids, each.CVE.ID) }
+		if *page.TotalResults != len(page.Vulnerabilities) || slices.ContainsFunc(page.Vulnerabilities, unasked) {
 			return statusError(http.StatusBadRequest) // It has ignored the parameter.
 		}
 		for _, id := range ids {

@@ -11,10 +11,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ethereum/go-ethereum/common"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/ethereum/go-ethereum/common"
 
 	"github.com/agentpay/agentpay/capabilities/threat"
 )

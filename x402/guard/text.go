@@ -109,8 +109,10 @@ func settlement(settled bool, network, transaction string) string {
 
 func describeEvidence(out *lines, e riskcheck.Evidence) {
 	account := ""
-	if contract := e.Onchain.IsContract; contract != nil {
-		account = map[bool]string{true: "a contract", false: "a plain wallet"}[*contract]
+	if contract := e.Onchain.IsContract; contract != nil && *contract {
+		account = "a contract"
+	} else if contract != nil {
+		account = "a plain wallet"
 	}
 	parts := []string{
 		labelled("sanctions:", joined(" ", e.Sanctions.Status, labelled("as of", e.Sanctions.AsOf))),

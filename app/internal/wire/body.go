@@ -5,11 +5,10 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/agentpay/agentpay/capabilities"
-
 	"github.com/go-json-experiment/json"
 	"github.com/labstack/echo/v4"
 
+	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/internal/refusal"
 	"github.com/agentpay/agentpay/internal/strictjson"
 	"github.com/agentpay/agentpay/ledger/money"

@@ -9,11 +9,10 @@ import (
 	"runtime/debug"
 	"strings"
 
-	"github.com/agentpay/agentpay/app/account"
-	"github.com/agentpay/agentpay/app/invocation"
-
 	"github.com/labstack/echo/v4"
 
+	"github.com/agentpay/agentpay/app/account"
+	"github.com/agentpay/agentpay/app/invocation"
 	"github.com/agentpay/agentpay/app/signing"
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/internal/ids"

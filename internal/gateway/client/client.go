@@ -11,6 +11,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/agentpay/agentpay/internal/chores"
 )
 
 const (
@@ -98,7 +100,7 @@ func (c Client) Invoke(ctx context.Context, idempotencyKey string, request Reque
 		case answered && refused.Code != "service_unavailable":
 			return call, err
 		}
-		if failures++; failures == failuresMax && call.ID == "" || failures == outageFailuresMax || !pause(ctx) {
+		if failures++; failures == failuresMax && call.ID == "" || failures == outageFailuresMax || !chores.Pause(ctx, retryPause) {
 			return call, fmt.Errorf("%w; the call may exist, so try again with --idempotency-key %s", err, idempotencyKey)
 		}
 	}
@@ -111,16 +113,6 @@ func (c Client) Ledger(ctx context.Context) ([]LedgerLine, error) {
 	}
 	_, err := c.send(ctx, http.MethodGet, "/wallet/ledger", http.Header{}, nil, &page)
 	return page.Items, err
-}
-
-// pause waits before a retry, and reports whether to make it.
-func pause(ctx context.Context) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(retryPause):
-		return true
-	}
 }
 
 type reply struct {

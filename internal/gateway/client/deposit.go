@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/agentpay/agentpay/internal/chores"
 	"github.com/agentpay/agentpay/ledger/money"
 	"github.com/agentpay/agentpay/x402"
 )
@@ -61,7 +62,7 @@ func (c Client) Deposit(
 		case err == nil:
 			err = got.refusal()
 		}
-		if failures++; failures == failuresMax || !pause(ctx) {
+		if failures++; failures == failuresMax || !chores.Pause(ctx, retryPause) {
 			return deposit, fmt.Errorf("%w; it is not credited yet, so run this again with --idempotency-key %s", errors.Join(err, ctx.Err()), idempotencyKey)
 		}
 	}

@@ -63,7 +63,11 @@ func usualAnswers(url string) map[string]http.HandlerFunc {
 	ok := func(body string) http.HandlerFunc { return Say(http.StatusOK, body) }
 	only := func(ending, body string) http.HandlerFunc {
 		return func(w http.ResponseWriter, r *http.Request) {
-			Say(map[bool]int{true: http.StatusOK, false: http.StatusNotFound}[strings.HasSuffix(r.URL.Path, ending)], body)(w, r)
+			status := http.StatusNotFound
+			if strings.HasSuffix(r.URL.Path, ending) {
+				status = http.StatusOK
+			}
+			Say(status, body)(w, r)
 		}
 	}
 	return map[string]http.HandlerFunc{

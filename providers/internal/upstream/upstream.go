@@ -1,4 +1,7 @@
 // Package upstream sends a provider's HTTP requests, with bounded replies and with its key kept out of them.
+//
+// Use Ask for JSON that is safe to ask for twice, as a search is. Use Exchange where a failure may have been billed,
+// and pass its error to CreateFailed or PollFailed. Send is for a body that is not plain JSON, and Open for a stream.
 package upstream
 
 import (

@@ -7,12 +7,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/agentpay/agentpay/app/internal/outbox"
-	"github.com/agentpay/agentpay/ledger/money"
-
 	"github.com/agentpay/agentpay/app/account"
+	"github.com/agentpay/agentpay/app/internal/outbox"
 	"github.com/agentpay/agentpay/internal/database"
 	"github.com/agentpay/agentpay/ledger"
+	"github.com/agentpay/agentpay/ledger/money"
 )
 
 // smallInputBytesMax is the largest input that a batch reads along with its call.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/agentpay/agentpay/cmd/bench/internal/drill/check"
+	"github.com/agentpay/agentpay/internal/chores"
 )
 
 const (
@@ -54,7 +55,7 @@ func (a action) call(ctx context.Context) {
 		return
 	}
 	p.aside(ctx, func(ctx context.Context) error {
-		for p.open() && pause(ctx, followEvery) {
+		for p.open() && chores.Pause(ctx, followEvery) {
 			p.hear(p.caller.ask(ctx, request{method: http.MethodGet, path: callsPath + "/" + p.last.ID, secret: p.key.secret}))
 		}
 		p.conclude(ctx)

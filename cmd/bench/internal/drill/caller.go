@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/agentpay/agentpay/internal/chores"
 )
 
 const (
@@ -83,7 +85,7 @@ func (c *caller) ask(ctx context.Context, asked request) (_ reply, answered bool
 			got.doubted = doubted
 			return got, true
 		}
-		if !pause(ctx, retryPause) {
+		if !chores.Pause(ctx, retryPause) {
 			return reply{doubted: true}, false
 		}
 		c.record.note(retried)

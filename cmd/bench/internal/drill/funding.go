@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/agentpay/agentpay/cmd/bench/internal/drill/check"
+	"github.com/agentpay/agentpay/internal/chores"
 	"github.com/agentpay/agentpay/internal/devchain"
 	"github.com/agentpay/agentpay/x402"
 )
@@ -72,7 +73,7 @@ func (a action) deposit(ctx context.Context, serial int64) error {
 		order.header.Set(payment.Header(terms))
 		got, answered = a.caller.ask(ctx, order)
 	}
-	for got.httpStatus == http.StatusAccepted && pause(ctx, followEvery) {
+	for got.httpStatus == http.StatusAccepted && chores.Pause(ctx, followEvery) {
 		got, answered = a.caller.ask(ctx, order)
 	}
 	switch {

@@ -2,7 +2,6 @@ package drill
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -10,13 +9,11 @@ import (
 	"path/filepath"
 	"slices"
 	"sync/atomic"
-	"time"
+
+	"github.com/agentpay/agentpay/cmd/bench/internal/product"
 )
 
-const (
-	processesPerRole = 2
-	startTimeMax     = 2 * time.Minute
-)
+const processesPerRole = 2
 
 // process is a place for one `agentpay serve`, which is filled again after each kill.
 type process struct {
@@ -50,33 +47,17 @@ func (r *rig) launch(ctx context.Context, p *process) error {
 		return err
 	}
 	defer func() { _ = log.Close() }()
-	command := exec.Command(r.binary(), "serve", "--offline", "--json", "--role", p.role, "--listen", "127.0.0.1:0",
+	ready, err := product.Serve(ctx, r.binary(), log, "--role", p.role, "--listen", "127.0.0.1:0",
 		"--config", r.settings(), "--data", filepath.Join(r.dir, p.name))
-	// A bare environment keeps a developer's AGENTPAY_DATABASE_URL from being drilled.
-	command.Env, command.Stderr = []string{}, log
-	stdout, err := command.StdoutPipe()
-	if err == nil {
-		err = command.Start()
-	}
 	if err != nil {
-		return fmt.Errorf("start %s: %w", p.name, err)
+		return fmt.Errorf("start %s (see %s): %w", p.name, log.Name(), err)
 	}
-	starting, cancel := context.WithTimeout(ctx, startTimeMax)
-	defer cancel()
-	spare := context.AfterFunc(starting, func() { _ = command.Process.Kill() })
-	var ready struct{ URL string }
-	err = json.NewDecoder(stdout).Decode(&ready)
-	spare()
-
 	exited := make(chan struct{})
-	p.command, p.exited = command, exited
+	p.command, p.exited = ready.Command, exited
 	go func() {
 		defer close(exited)
-		_ = command.Wait() // Its log says why it ended.
+		_ = ready.Command.Wait() // Its log says why it ended.
 	}()
-	if err != nil {
-		return fmt.Errorf("%s did not start (see %s): %w", p.name, log.Name(), err)
-	}
 	p.url.Store(&ready.URL)
 	// Ids sort by time, and a process beats before it says that it is ready.
 	return r.observer.QueryRow(ctx, `SELECT max(process) FROM heartbeats WHERE process > $1`, p.id).Scan(&p.id)

@@ -8,7 +8,6 @@ import (
 	"net/http/httptest"
 	"net/netip"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -16,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/agentpay/agentpay/cmd/bench/internal/drill/check"
+	"github.com/agentpay/agentpay/cmd/bench/internal/product"
 	"github.com/agentpay/agentpay/internal/devchain"
 	"github.com/agentpay/agentpay/internal/embedded"
 )
@@ -78,13 +78,7 @@ func startRig(ctx context.Context, dir string, upstream *upstream) (_ *rig, err 
 func (r *rig) binary() string   { return filepath.Join(r.dir, "agentpay") }
 func (r *rig) settings() string { return filepath.Join(r.dir, "agentpay.yaml") }
 
-func (r *rig) build(ctx context.Context) error {
-	output, err := exec.CommandContext(ctx, "go", "build", "-o", r.binary(), "github.com/agentpay/agentpay/cmd/agentpay").CombinedOutput()
-	if err != nil {
-		return fmt.Errorf("build agentpay (run this from the repository): %w\n%s", err, output)
-	}
-	return nil
-}
+func (r *rig) build(ctx context.Context) error { return product.Build(ctx, r.binary()) }
 
 // startSurroundings starts the chain, the facilitator and the upstreams, and writes the settings that name them.
 func (r *rig) startSurroundings(ctx context.Context) (err error) {

@@ -9,6 +9,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/agentpay/agentpay/cmd/bench/internal/drill/check"
+	"github.com/agentpay/agentpay/internal/chores"
 	"github.com/agentpay/agentpay/internal/embedded"
 )
 
@@ -64,7 +65,7 @@ func (d *drill) restartPostgres(ctx context.Context) error {
 	if err := d.postgres.Close(); err != nil {
 		return err
 	}
-	pause(ctx, downTime)
+	chores.Pause(ctx, downTime)
 	err := d.startPostgres(ctx)
 	d.record.with(func(seen *check.Evidence) {
 		seen.Outages = append(seen.Outages, check.Outage{From: from, To: time.Now()})
@@ -78,7 +79,7 @@ func (d *drill) restartRedis(ctx context.Context) error {
 	if err := earlier.Close(); err != nil {
 		return err
 	}
-	pause(ctx, downTime)
+	chores.Pause(ctx, downTime)
 	started, err := embedded.StartRedis(ctx, d.dir)
 	if err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/agentpay/agentpay/cmd/bench/internal/drill/check"
+	"github.com/agentpay/agentpay/internal/chores"
 )
 
 const (
@@ -22,7 +23,7 @@ func (d *drill) killWorker(ctx context.Context, victim *process) error {
 	err := poll(ctx, stallTimeMax, victim.name+" to run a call", func() bool {
 		d.upstream.gate.Lock()
 		defer d.upstream.gate.Unlock()
-		pause(ctx, gatherTime)
+		chores.Pause(ctx, gatherTime)
 		if running, err := d.runningUnder(ctx, victim.id); err != nil || len(running) == 0 {
 			return false
 		}
@@ -47,7 +48,7 @@ func (d *drill) killWorker(ctx context.Context, victim *process) error {
 func (d *drill) watch(ctx context.Context, kill check.Kill) {
 	ctx, cancel := context.WithTimeout(ctx, watchTimeMax)
 	defer cancel()
-	for pause(ctx, watchEvery) {
+	for chores.Pause(ctx, watchEvery) {
 		if left, err := d.look(ctx, kill); err == nil && left == 0 {
 			break
 		}

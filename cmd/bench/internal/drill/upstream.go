@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/agentpay/agentpay/cmd/bench/internal/drill/check"
+	"github.com/agentpay/agentpay/internal/chores"
 )
 
 const (
@@ -90,7 +91,7 @@ func (u *upstream) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	u.record.with(func(seen *check.Evidence) { seen.Visits[string(name)] = append(seen.Visits[string(name)], visit) })
 
 	if bytes.Contains(body, []byte(narrowModel)) {
-		pause(r.Context(), narrowTime)
+		chores.Pause(r.Context(), narrowTime)
 	}
 	u.gate.RLock()
 	u.gate.RUnlock() //nolint:staticcheck // Passing the gate is all that is wanted.
@@ -98,7 +99,7 @@ func (u *upstream) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// A write fails only if the worker has gone.
 	switch {
 	case how == hangs:
-		pause(r.Context(), hangTimeMax)
+		chores.Pause(r.Context(), hangTimeMax)
 		panic(http.ErrAbortHandler)
 	case how == feignsSuccess:
 		_, _ = io.WriteString(w, falseSuccesses[dice.IntN(len(falseSuccesses))])

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/agentpay/agentpay/internal/chores"
 )
 
 const (
@@ -19,20 +21,11 @@ func poll(ctx context.Context, timeMax time.Duration, what string, done func() b
 	ctx, cancel := context.WithTimeout(ctx, timeMax)
 	defer cancel()
 	for !done() {
-		if !pause(ctx, pollEvery) {
+		if !chores.Pause(ctx, pollEvery) {
 			return fmt.Errorf("wait up to %s for %s: %w", timeMax, what, ctx.Err())
 		}
 	}
 	return nil
-}
-
-func pause(ctx context.Context, duration time.Duration) (goOn bool) {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(duration):
-		return true
-	}
 }
 
 // awaitCalls returns once so many calls have been acknowledged, however long that takes while they keep coming.
