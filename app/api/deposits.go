@@ -28,7 +28,7 @@ var depositSchema = strictjson.MustCompile(`{
 type depositReply struct {
 	deposit.Deposit
 	purchase
-	Error map[string]any `json:",embed"`
+	Error map[string]any `json:",embed"` //nolint:staticcheck // It does not know this option of json v2 yet.
 }
 
 func (d door) deposit(c echo.Context, key account.Key) error {

@@ -54,7 +54,8 @@ func Mount(routes *echo.Echo, config Config) {
 	routes.GET("/v1/models", d.keyed(d.models))
 	routes.GET("/v1/models/*", d.keyed(d.model))
 	routes.RouteNotFound("/v1/*", func(c echo.Context) error {
-		return d.answerError(c, refusal.New(refusal.NotFound, "there is no such route: this gateway has POST /v1/chat/completions, POST /v1/images/generations and GET /v1/models"))
+		return d.answerError(c, refusal.New(refusal.NotFound, "there is no such route: this gateway has POST /v1/chat/completions, "+
+			"POST /v1/images/generations and GET /v1/models, and for counterparty checks POST /v1/risk-check and POST /v1/credits"))
 	})
 }
 

@@ -104,7 +104,7 @@ func (d door) read(c echo.Context, call toolbox.Call) (_ toolbox.Call, err error
 	if call.Visitor, err = d.Greet(c); err != nil {
 		return call, err
 	}
-	if call.Arguments, err = d.Site.ReadBody(c); err == nil && len(call.Arguments) > 0 {
+	if call.Arguments, err = d.ReadBody(c); err == nil && len(call.Arguments) > 0 {
 		call.Arguments, err = strictjson.Normalize(call.Arguments, d.JSONDepth)
 	}
 	return call, err

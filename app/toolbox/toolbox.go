@@ -66,7 +66,7 @@ func (b *Box) Greet(c echo.Context) (visitor Visitor, err error) {
 // readBody lets only the holder of a key send a large one.
 func (b *Box) readBody(c echo.Context, visitor Visitor) ([]byte, error) {
 	if visitor.Key == nil {
-		return b.Site.ReadBody(c)
+		return b.ReadBody(c)
 	}
 	return b.ReadLargeBody(c)
 }

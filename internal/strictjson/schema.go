@@ -102,7 +102,9 @@ func (s *Schema) explain(root string, violation *jsonschema.ValidationError) err
 func problem(broken jsonschema.ErrorKind) string {
 	switch rule := broken.(type) {
 	case *kind.Type:
-		return fmt.Sprintf("must be of type %s, not %s", strings.Join(rule.Want, " or "), rule.Got)
+		// Null only says that the field is optional.
+		wanted := slices.DeleteFunc(slices.Clone(rule.Want), func(name string) bool { return name == "null" && len(rule.Want) > 1 })
+		return fmt.Sprintf("must be of type %s, not %s", strings.Join(wanted, " or "), rule.Got)
 	case *kind.Enum:
 		return "must be one of " + quoted(rule.Want)
 	case *kind.Const:

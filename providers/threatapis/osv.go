@@ -23,7 +23,7 @@ type osvPage struct {
 	}
 	Next string `json:"next_page_token"`
 	// No match is an empty object, so any other member is taken for an error inside a 200.
-	Other map[string]any `json:",embed"`
+	Other map[string]any `json:",embed"` //nolint:staticcheck // It does not know this option of json v2 yet.
 }
 
 // Against returns what it has read even when it fails, since one report of malware is enough.
