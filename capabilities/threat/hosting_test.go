@@ -39,7 +39,9 @@ func picksOf(w *World, result gatewaytest.Reply) (picks []pick) {
 // startHosting sets the clock to the day that the built-in facts were checked, so that the tests do not age with them.
 func startHosting(t *testing.T, edits ...string) *World {
 	w := Start(t, "", edits...)
-	w.Pass(time.Until(time.Date(2026, time.December, 26, 1, 0, 0, 0, time.UTC)))
+	now, err := w.DB.Now(t.Context())
+	w.Must(err)
+	w.Pass(time.Date(2026, time.December, 26, 1, 0, 0, 0, time.UTC).Sub(now))
 	return w
 }
 
