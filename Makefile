@@ -19,9 +19,9 @@ test: stores $(if $(shell command -v npm),node_modules)
 test-upstreams: stores
 	go test -count=1 -timeout 10m -tags upstreams -run Real -v ./internal/gateway
 
-# The linter includes go vet. Without cgo it reuses what build has compiled.
+# The linter includes go vet. With -race, it and the tests share what they compile.
 lint: $(LINT) node_modules
-	CGO_ENABLED=0 $(LINT) run ./...
+	GOFLAGS="$$(go env GOFLAGS) -race" $(LINT) run ./...
 	go mod tidy -diff
 	node_modules/.bin/eslint .
 	node_modules/.bin/tsc -p jsconfig.json
