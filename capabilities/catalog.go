@@ -2,7 +2,6 @@ package capabilities
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -39,12 +38,8 @@ type Entry struct {
 }
 
 // NewCatalog lists capabilities in the order given. Withheld names those that the operator does not offer.
-func NewCatalog(withheld map[string]Reason, capabilities ...Capability) (*Catalog, error) {
-	configured, err := editionOf(withheld, capabilities)
-	if err != nil {
-		return nil, err
-	}
-	return fixed(configured), nil
+func NewCatalog(withheld map[string]Reason, capabilities ...Capability) *Catalog {
+	return fixed(editionOf(withheld, capabilities))
 }
 
 func fixed(configured *edition) *Catalog {
@@ -53,17 +48,14 @@ func fixed(configured *edition) *Catalog {
 	return built
 }
 
-func editionOf(withheld map[string]Reason, capabilities []Capability) (*edition, error) {
+func editionOf(withheld map[string]Reason, capabilities []Capability) *edition {
 	catalog := &edition{}
 	for _, capability := range capabilities {
 		description := capability.Describe()
-		schema, err := strictjson.Compile(description.InputSchema)
+		schema := strictjson.Lazy(description.InputSchema)
 		wide := schema
-		if err == nil && description.WideSchema != nil {
-			wide, err = strictjson.Compile(description.WideSchema)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("capability %s: %w", description.ID, err)
+		if description.WideSchema != nil {
+			wide = strictjson.Lazy(description.WideSchema)
 		}
 		if len(description.Providers) == 0 {
 			description.UnavailableReason = ProviderUnconfigured
@@ -81,7 +73,7 @@ func editionOf(withheld map[string]Reason, capabilities []Capability) (*edition,
 		}
 		catalog.entries = append(catalog.entries, &Entry{capability, description, schema, wide})
 	}
-	return catalog, nil
+	return catalog
 }
 
 // Become takes the entries that another catalogue was made with, and keeps any that Extend added.
@@ -93,16 +85,12 @@ func (c *Catalog) Become(other *Catalog) {
 }
 
 // Extend replaces the entries that follow the configured ones. Those with an Owner are seen only through For.
-func (c *Catalog) Extend(capabilities ...Capability) error {
-	added, err := editionOf(nil, capabilities)
-	if err != nil {
-		return err
-	}
+func (c *Catalog) Extend(capabilities ...Capability) {
+	added := editionOf(nil, capabilities)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.added = added
 	c.publish()
-	return nil
 }
 
 func (c *Catalog) publish() {

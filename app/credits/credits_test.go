@@ -82,7 +82,7 @@ func TestWithNoIdempotencyKeyTheTicketInTheHeaderIsTheClaim(t *testing.T) {
 func TestAPaymentThatCannotBeTakenMakesNoAccount(t *testing.T) {
 	w, payer, buy := start(t, x402.V2)
 	w.Request("POST", "/v1/credits", `{"amount":"0.09"}`).Want(400, "field", "amount")
-	w.Request("POST", "/v1/credits", `{"amount":1}`).Want(400, "message", "amount must be of type string, not number")
+	w.Request("POST", "/v1/credits", `{"amount":1}`).Want(400, "message", `amount must be of type string, not number. Dollars in quotes, such as "10.00".`)
 	w.Request("POST", "/v1/credits", "").Want(402, "accepts.0.maxAmountRequired", "1000000")
 	buy("Authorization", "Bearer agk_wrong").Want(401)
 	payer.Keep("0.49")

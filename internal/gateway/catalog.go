@@ -80,7 +80,7 @@ func newCatalog(
 			offered[i] = decorate(offered[i])
 		}
 	}
-	return capabilities.NewCatalog(withheld, offered...)
+	return capabilities.NewCatalog(withheld, offered...), nil
 }
 
 func checkCapability(id string, setting config.Capability) error {

@@ -88,9 +88,7 @@ func newThreats(settings config.Threat, policy egress.Policy) (t threats, err er
 		where[threat.ListScores] = ""
 	}
 	t.feeds, t.screens = listsAt(where, following), settings.Sources[threat.ListSanctions].IsSet() && where[threat.ListSanctions] != ""
-	if t.personal, err = capabilities.NewCatalog(nil, t.checker.Personal()...); err != nil {
-		return t, err
-	}
+	t.personal = capabilities.NewCatalog(nil, t.checker.Personal()...)
 	chains, err := chainsOf(settings.Chains, trusted)
 	t.checker.Chains = map[string]threat.Chain{}
 	t.assessor = &risk.Assessor{Threats: t.checker, Nodes: map[uint64]risk.Node{}, DefaultChain: threat.ChainIDs["base"]}

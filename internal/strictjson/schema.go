@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
@@ -21,26 +22,38 @@ const schemaURL = "agentpay:schema"
 
 // Schema is a compiled JSON Schema whose refusals name the field and the fix.
 type Schema struct {
+	// compile sets the other fields, once.
+	compile  func() error
 	compiled *jsonschema.Schema
 	source   any
 }
 
+// Lazy puts off compiling until the first check, which then reports a bad schema. Most processes use few of theirs.
+func Lazy(text []byte) *Schema {
+	s := &Schema{}
+	s.compile = sync.OnceValue(func() error { return s.read(text) })
+	return s
+}
+
 // Compile prepares a schema. References to other documents are not followed.
 func Compile(text []byte) (*Schema, error) {
-	source, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
-	if err != nil {
-		return nil, fmt.Errorf("read schema: %w", err)
+	s := Lazy(text)
+	return s, s.compile()
+}
+
+func (s *Schema) read(text []byte) (err error) {
+	if s.source, err = jsonschema.UnmarshalJSON(bytes.NewReader(text)); err != nil {
+		return fmt.Errorf("read schema: %w", err)
 	}
 	compiler := jsonschema.NewCompiler()
 	compiler.UseLoader(jsonschema.SchemeURLLoader{})
-	if err := compiler.AddResource(schemaURL, source); err != nil {
-		return nil, fmt.Errorf("add schema: %w", err)
+	if err := compiler.AddResource(schemaURL, s.source); err != nil {
+		return fmt.Errorf("add schema: %w", err)
 	}
-	compiled, err := compiler.Compile(schemaURL)
-	if err != nil {
-		return nil, fmt.Errorf("compile schema: %w", err)
+	if s.compiled, err = compiler.Compile(schemaURL); err != nil {
+		return fmt.Errorf("compile schema: %w", err)
 	}
-	return &Schema{compiled: compiled, source: source}, nil
+	return nil
 }
 
 // MustCompile is Compile for schemas written in the source. It panics on a bad one.
@@ -54,6 +67,9 @@ func MustCompile(text string) *Schema {
 
 // Check validates a normalized value. Root is the value's own name in a refusal; empty means the whole body.
 func (s *Schema) Check(root string, normalized []byte) error {
+	if err := s.compile(); err != nil {
+		return err
+	}
 	value, err := jsonschema.UnmarshalJSON(bytes.NewReader(normalized))
 	if err != nil {
 		return refusal.Invalid(path(root, nil), "is not valid JSON: %v", err)
