@@ -82,16 +82,15 @@ func (r *request) resetUser() (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	link, err := r.Identity.ResetUser(r.ctx, person.Email)
-	return r.handOver("Reset the sign-in of "+person.Email+".", link), err
+	return r.resetSignIn(person.ID)
 }
 
 func (r *request) demote() (outcome, error) {
 	person, err := r.person()
-	if err == nil {
-		err = r.Identity.Demote(r.ctx, person.ID, r.user.ID)
+	if err != nil {
+		return outcome{}, err
 	}
-	return outcome{summary: person.Email + " is no longer an operator."}, err
+	return r.demoteUser(person.ID)
 }
 
 func (r *request) search() (data, error) {

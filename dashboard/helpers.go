@@ -56,7 +56,11 @@ var helpers = template.FuncMap{
 	"has": slices.Contains[[]string], "hasPrefix": strings.HasPrefix,
 	"list":     func(items ...any) []any { return items },
 	"explorer": func(network string) string { return explorers[network] },
-	"dollars":  dollars, "checkTone": checkTone, "rawCheck": rawCheck,
+	"dollars":  dollars, "checkTone": checkTone, "rawCheck": rawCheck, "resetQuestion": resetQuestion,
+}
+
+func resetQuestion(email string) string {
+	return "Reset " + email + "? Their password, sessions, tokens, two-step sign-in and unused invitations end at once."
 }
 
 func words(code string) string {

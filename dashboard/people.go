@@ -18,13 +18,13 @@ func (r *request) people() (data, error) {
 
 // invite asks someone into the account in the path, or with none to found their own.
 func (r *request) invite() (outcome, error) {
-	wanted, as := identity.Link{Email: r.form.Get("email"), InvitedBy: r.user.ID, AccountID: r.account.ID}, "a new account's owner"
+	wanted, as := identity.Link{Email: r.form.Get("email"), AccountID: r.account.ID}, "a new account's owner"
 	if r.account.ID != "" {
 		wanted.Role, as = account.Role(r.form.Get("role")), r.form.Get("role")
 	} else if wanted.Operator = r.form.Get("operator") == "true"; wanted.Operator {
 		as = "an operator"
 	}
-	link, err := r.Identity.Invite(r.ctx, wanted)
+	link, err := r.Identity.Invite(r.ctx, *r.user, wanted)
 	return r.handOver(fmt.Sprintf("Invited %s as %s.", link.Email, as), link), err
 }
 
@@ -63,5 +63,8 @@ func (r *request) changePerson(role account.Role, summary string) (outcome, erro
 	if at < 0 {
 		return outcome{}, cmp.Or(err, notFound())
 	}
-	return outcome{summary: fmt.Sprintf(summary, people[at].Email)}, r.Identity.SetRole(r.ctx, r.account.ID, people[at].ID, role)
+	change := identity.RoleChange{
+		AccountID: r.account.ID, UserID: people[at].ID, From: account.Role(r.form.Get("seen")), To: role,
+	}
+	return outcome{summary: fmt.Sprintf(summary, people[at].Email)}, r.Identity.SetRole(r.ctx, *r.user, change)
 }

@@ -17,7 +17,7 @@ func (r *request) profile() (data, error) {
 }
 
 func (r *request) changePassword() (outcome, error) {
-	session, err := r.Identity.ChangePassword(r.ctx, *r.user, r.form.Get("current_password"), r.form.Get("password"))
+	session, err := r.Identity.ChangePassword(r.ctx, r.user.User, r.form.Get("current_password"), r.form.Get("password"))
 	if err == nil {
 		r.setSession(session)
 	}
@@ -25,7 +25,7 @@ func (r *request) changePassword() (outcome, error) {
 }
 
 func (r *request) totpPage() (data, error) {
-	key, err := r.Identity.Enrolment(r.ctx, *r.user)
+	key, err := r.Identity.Enrolment(r.ctx, r.user.User)
 	if err != nil {
 		return nil, err
 	}
@@ -38,18 +38,18 @@ func (r *request) totpPage() (data, error) {
 }
 
 func (r *request) enableTOTP() (outcome, error) {
-	codes, err := r.Identity.EnableTOTP(r.ctx, *r.user, r.form.Get("current_password"), r.form.Get("code"))
+	codes, err := r.Identity.EnableTOTP(r.ctx, r.user.User, r.form.Get("current_password"), r.form.Get("code"))
 	return outcome{summary: "Turned two-step sign-in on.", location: pagesPrefix + "/profile", template: "secret", secrets: data{
 		"title": "Save your recovery codes", "secret": strings.Join(codes, "\n"), "advice": "Each signs you in once if you lose your app.",
 	}}, err
 }
 
 func (r *request) disableTOTP() (outcome, error) {
-	return outcome{summary: "Turned two-step sign-in off."}, r.Identity.DisableTOTP(r.ctx, *r.user, r.form.Get("current_password"))
+	return outcome{summary: "Turned two-step sign-in off."}, r.Identity.DisableTOTP(r.ctx, r.user.User, r.form.Get("current_password"))
 }
 
 func (r *request) createToken() (outcome, error) {
-	token, err := r.Identity.CreateToken(r.ctx, r.user.ID, r.form.Get("name"))
+	token, err := r.Identity.CreateOwnToken(r.ctx, *r.user, r.form.Get("name"))
 	return outcome{summary: fmt.Sprintf("Created the management token “%s”.", token.Name), template: "secret", secrets: data{
 		"title": "Copy your token", "secret": token.Secret, "advice": "Send it as a bearer token to " + r.PublicURL + apiPrefix + ". It can do all that you can, for a year.",
 	}}, err

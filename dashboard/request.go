@@ -32,7 +32,7 @@ type request struct {
 
 	// secret is the cookie's or the token's, and user is nil unless it is live.
 	secret string
-	user   *account.User
+	user   *identity.Actor
 	seats  []identity.Seat
 	form   url.Values
 	// from is the path of an action's page.
@@ -52,11 +52,7 @@ func (d *door) newRequest(c echo.Context) *request {
 
 func (r *request) serve(to route) {
 	r.from = to.from
-	err := r.authenticate()
-	if err == nil {
-		err = r.authorize(to)
-	}
-	switch {
+	switch err := r.admit(to); {
 	case err != nil:
 		r.fail(err)
 	case to.act != nil:
@@ -64,6 +60,14 @@ func (r *request) serve(to route) {
 	default:
 		r.show(to, nil)
 	}
+}
+
+// admit reads who is asking and what the path names as they stand now, and checks that the route is open to them.
+func (r *request) admit(to route) error {
+	if err := r.authenticate(); err != nil {
+		return err
+	}
+	return r.authorize(to)
 }
 
 // authenticate never takes a cookie for the API, so no other site's page can use that.

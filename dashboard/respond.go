@@ -74,14 +74,13 @@ func (r *request) perform(to route) {
 		err = r.checkOrigin(to)
 	}
 	if err == nil && to.unlogged {
-		done, err = to.act(r)
+		done, err = r.act(to)
 	} else if err == nil {
 		done, err = r.actOnce(to)
 	}
 	switch {
 	case err != nil && !r.api:
-		all := routes()
-		r.show(all[slices.IndexFunc(all, func(page route) bool { return page.path == to.from && page.read != nil })], r.explain(err))
+		r.showRefused(to, err)
 	case err != nil:
 		r.fail(err)
 	case r.api:
@@ -92,6 +91,27 @@ func (r *request) perform(to route) {
 	default:
 		_ = r.c.Redirect(http.StatusSeeOther, done.location) // It fails only on a status that is no redirect.
 	}
+}
+
+// act checks the asker's rights once more. The body may have taken a minute to arrive, and a right that ended
+// meanwhile must not be used.
+func (r *request) act(to route) (outcome, error) {
+	if err := r.admit(to); err != nil {
+		return outcome{}, err
+	}
+	return to.act(r)
+}
+
+// showRefused shows the page of an action's form again, unless that is no longer open to the asker.
+func (r *request) showRefused(action route, cause error) {
+	all := routes()
+	page := all[slices.IndexFunc(all, func(page route) bool { return page.path == action.from && page.read != nil })]
+	refused := r.explain(cause)
+	if err := r.admit(page); err != nil {
+		r.fail(err)
+		return
+	}
+	r.show(page, refused)
 }
 
 // actOnce logs an action. Each rendering of a form has a token, so the same values sent twice from it act once.
@@ -106,7 +126,7 @@ func (r *request) actOnce(to route) (done outcome, err error) {
 		change.Once = new(digest(r.user.ID, change.RequestHash))
 	}
 	change, repeated, err := r.journal.Do(r.ctx, change, func(change *journal.Change) (err error) {
-		if done, err = to.act(r); err != nil {
+		if done, err = r.act(to); err != nil {
 			return err
 		}
 		reply, _ := encode(done.data) // Then a repeat has only the summary.

@@ -52,14 +52,16 @@ func (r *request) signUpPage() (data, error) {
 }
 
 func (r *request) signUp() (outcome, error) {
-	return r.logEntry("Signed up.", "", func() (identity.Session, error) {
-		return r.Identity.SignUp(r.ctx, r.form.Get("email"), r.form.Get("password"), r.c.RealIP())
-	})
+	session, err := r.Identity.SignUp(r.ctx, r.form.Get("email"), r.form.Get("password"), r.c.RealIP())
+	if err != nil {
+		return outcome{}, err
+	}
+	return r.logEntry("Signed up.", "", session)
 }
 
 // linkPage uses up only the demo's link. The others wait for their form, since mail scanners open links.
 func (r *request) linkPage() (data, error) {
-	offer, err := r.Identity.Offer(r.ctx, r.c.Param("secret"))
+	offer, err := r.Identity.Offer(r.ctx, r.c.Param("secret"), r.user)
 	if err != nil || offer.Purpose != identity.SignInLink {
 		return data{"offer": offer}, err
 	}
@@ -68,25 +70,24 @@ func (r *request) linkPage() (data, error) {
 }
 
 func (r *request) redeem() (outcome, error) {
-	offer, err := r.Identity.Offer(r.ctx, r.c.Param("secret"))
+	offer, err := r.Identity.Offer(r.ctx, r.c.Param("secret"), r.user)
 	if err != nil {
 		return outcome{}, err
 	}
-	done, err := r.logEntry("Used a link: "+words(string(offer.Purpose))+".", offer.AccountID, func() (identity.Session, error) {
-		return r.Identity.Redeem(r.ctx, r.c.Param("secret"), identity.Acceptance{Email: r.form.Get("email"), Password: r.form.Get("password"), SignedIn: r.user})
-	})
-	if offer.AccountID != "" {
-		done.location = pagesPrefix + "/accounts/" + offer.AccountID
+	accepted := identity.Acceptance{Email: r.form.Get("email"), Password: r.form.Get("password"), SignedIn: r.user}
+	entry, err := r.Identity.Redeem(r.ctx, r.c.Param("secret"), accepted)
+	if err != nil {
+		return outcome{}, err
+	}
+	done, err := r.logEntry("Used a link: "+words(string(offer.Purpose))+".", offer.AccountID, entry.Session)
+	if entry.AccountID != "" {
+		done.location = pagesPrefix + "/accounts/" + entry.AccountID
 	}
 	return done, err
 }
 
 // logEntry logs a way in afterwards, since until then nobody is known to have taken it.
-func (r *request) logEntry(summary, accountID string, open func() (identity.Session, error)) (outcome, error) {
-	session, err := open()
-	if err != nil {
-		return outcome{}, err
-	}
+func (r *request) logEntry(summary, accountID string, session identity.Session) (outcome, error) {
 	if user, _ := r.Identity.Authenticate(r.ctx, identity.Browser, session.Secret); user != nil { // They are in, whatever becomes of the line.
 		_ = r.journal.Note(r.ctx, journal.Change{Actor: user.Email, AccountID: accountID, Summary: summary})
 	}

@@ -34,7 +34,7 @@ var templates = sync.OnceValue(func() map[string]*template.Template {
 // view is what a template is given.
 type view struct {
 	Data data
-	User *account.User
+	User *identity.Actor
 	// Account is the one in the path, or else the user's first. Base is the address of its pages.
 	Account identity.Seat
 	Seats   []identity.Seat

@@ -40,7 +40,7 @@ func (s *Service) Create(ctx context.Context, owner Owner) (Account, error) {
 	err = database.Retry(ctx, func() error {
 		return s.db.Transact(ctx, func(ctx context.Context, tx *database.Tx) (err error) {
 			var earlier []User
-			switch err := tx.ORM(ctx).Where("email = ?", founder.Email).Find(&earlier).Error; {
+			switch err := tx.ORM(ctx).Where("email = ? AND NOT guest", founder.Email).Find(&earlier).Error; {
 			case err != nil || len(earlier) > 0 && earlier[0].ID == founder.ID:
 				return err
 			case len(earlier) > 0:
@@ -65,7 +65,16 @@ func taken(email string) error {
 // Found makes the account of a stored user, in the caller's transaction.
 func Found(orm *gorm.DB, founder User) (Account, error) {
 	created := Account{ID: ids.New("acc"), Name: founder.Email}
-	err := orm.Create(&created).Error
+	var earlier int64
+	err := orm.Model(&Account{}).Where("name = ? OR starts_with(name, ?)", founder.Email, founder.Email+" (").
+		Count(&earlier).Error
+	if earlier > 0 {
+		// The founder has left an account that keeps their address as its name.
+		created.Name = fmt.Sprintf("%s (%d)", founder.Email, earlier+1)
+	}
+	if err == nil {
+		err = orm.Create(&created).Error
+	}
 	if database.Violates(err, "accounts_name_key") {
 		return created, taken(founder.Email)
 	}

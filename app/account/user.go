@@ -26,6 +26,8 @@ type User struct {
 	PasswordHash string `json:"-"`
 	Operator     bool   `json:"operator"`
 	TOTP         bool   `json:"totp" gorm:"column:totp"`
+	// Guest marks a user who came by an account's invitation, and so has no claim on their address outside it.
+	Guest bool `json:"-"`
 }
 
 // Role is what a user may do in an account.
@@ -72,10 +74,18 @@ func CleanEmail(typed string) (string, error) {
 
 func normalEmail(email string) string { return strings.ToLower(strings.TrimSpace(email)) }
 
+// CheckPassword refuses a new password that is too short or too long.
+func CheckPassword(password string) error {
+	if len(password) < passwordBytesMin || len(password) > passwordBytesMax {
+		return refusal.Invalid("password", "must be %d to %d bytes long", passwordBytesMin, passwordBytesMax)
+	}
+	return nil
+}
+
 // HashPassword checks a new password and hashes it, which takes a quarter of a second.
 func HashPassword(password string) (string, error) {
-	if len(password) < passwordBytesMin || len(password) > passwordBytesMax {
-		return "", refusal.Invalid("password", "must be %d to %d bytes long", passwordBytesMin, passwordBytesMax)
+	if err := CheckPassword(password); err != nil {
+		return "", err
 	}
 	hash, err := bcrypt.GenerateFromPassword([]byte(password), passwordCost)
 	return string(hash), err

@@ -10,7 +10,6 @@ import (
 
 	"gorm.io/gorm"
 
-	"github.com/agentpay/agentpay/app/account"
 	"github.com/agentpay/agentpay/internal/database"
 	"github.com/agentpay/agentpay/internal/keyring"
 )
@@ -42,15 +41,17 @@ func (s *Service) Prune(ctx context.Context) error {
 		orm.Exec(`DELETE FROM attempts WHERE ends_at <= (SELECT agentpay_now())`).Error)
 }
 
-func (s *Service) transact(ctx context.Context, work func(orm *gorm.DB) error) error {
-	return s.db.Transact(ctx, func(ctx context.Context, tx *database.Tx) error { return work(tx.ORM(ctx)) })
+// change runs work under the one lock that every grant and withdrawal of a right takes. Nothing can then be issued
+// on a right that is being taken away. Such changes are rare and short, and no password is hashed inside one.
+func (s *Service) change(ctx context.Context, work func(orm *gorm.DB) error) error {
+	return s.db.Transact(ctx, func(ctx context.Context, tx *database.Tx) error {
+		tx.Queue(`SELECT pg_advisory_xact_lock(hashtextextended('identity', 0))`)
+		if err := tx.Flush(ctx); err != nil {
+			return err
+		}
+		return work(tx.ORM(ctx))
+	})
 }
 
 // newSecret has 130 random bits, so a fast hash with no salt is safe to store.
 func newSecret(prefix string) string { return prefix + strings.ToLower(rand.Text()) }
-
-// userByEmail returns nil if there is none.
-func userByEmail(orm *gorm.DB, typed string) (*account.User, error) {
-	email, _ := account.CleanEmail(typed) // Nobody has an address that is not one.
-	return database.First[account.User](orm.Where("email = ?", email))
-}

@@ -1,9 +1,7 @@
 package identity
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -29,7 +27,9 @@ const (
 
 const invitationsMax = 100
 
-var linkLifetimes = map[Purpose]time.Duration{Setup: 24 * time.Hour, Invitation: 7 * 24 * time.Hour, Reset: 24 * time.Hour, SignInLink: 24 * time.Hour}
+var linkLifetimes = map[Purpose]time.Duration{
+	Setup: 24 * time.Hour, Invitation: 7 * 24 * time.Hour, Reset: 24 * time.Hour, SignInLink: 24 * time.Hour,
+}
 
 // Link works once. An invitation with no account founds one.
 type Link struct {
@@ -39,25 +39,34 @@ type Link struct {
 	AccountID string       `json:"account_id,omitzero"`
 	Role      account.Role `json:"role,omitzero"`
 	Operator  bool         `json:"operator"`
-	InvitedBy string       `json:"-"`
 	ExpiresAt time.Time    `json:"expires_at"`
+	// UserID is whom a Reset or a SignInLink is for.
+	UserID string `json:"-"`
 	// Secret is set only when the link is made.
 	Secret string `json:"-" gorm:"-"`
 }
 
-// issue replaces any earlier link to the same end, but for a Setup: each of several processes prints its own.
-func (s *Service) issue(ctx context.Context, link Link) (issued Link, err error) {
+// issue records who made a link and with which token, so that it can end with them. It replaces any earlier link to
+// the same end, but for a Setup: each of several processes prints its own.
+func issue(orm *gorm.DB, link Link, by Actor) (issued Link, err error) {
 	secret := newSecret("")
-	err = s.db.ORM(ctx).Raw(`
-		WITH replaced AS (DELETE FROM links WHERE (purpose, email, account_id) = (@Purpose, @Email, @AccountID) AND purpose <> 'setup')
-		INSERT INTO links VALUES (@ID, @Purpose, @Hash, @Email, @AccountID, @Role, @Operator, @InvitedBy, agentpay_now() + CAST(@Life AS interval)) RETURNING *`,
+	err = orm.Raw(`
+		WITH replaced AS (DELETE FROM links
+			WHERE (purpose, email, account_id, user_id) = (@purpose, @email, @account, @user) AND purpose <> 'setup')
+		INSERT INTO links
+			(id, purpose, secret_hash, email, account_id, role, operator, user_id, invited_by, token_id, expires_at)
+		VALUES (@id, @purpose, @hash, @email, @account, @role, @operator, @user, @by, @token,
+			least(agentpay_now() + CAST(@life AS interval), (SELECT expires_at FROM sessions WHERE id = @token)))
+		RETURNING *`,
 		map[string]any{
-			"ID": ids.New("lnk"), "Purpose": link.Purpose, "Hash": ids.HashOf(secret), "Email": link.Email, "AccountID": link.AccountID,
-			"Role": link.Role, "Operator": link.Operator, "InvitedBy": link.InvitedBy, "Life": linkLifetimes[link.Purpose],
+			"id": ids.New("lnk"), "purpose": link.Purpose, "hash": ids.HashOf(secret), "email": link.Email,
+			"account": link.AccountID, "role": link.Role, "operator": link.Operator, "user": link.UserID,
+			"by": by.ID, "token": by.tokenID(), "life": linkLifetimes[link.Purpose],
 		}).Scan(&issued).Error
-	if issued.Secret = secret; err != nil {
+	if err != nil {
 		return Link{}, fmt.Errorf("make a link: %w", err)
 	}
+	issued.Secret = secret
 	return issued, nil
 }
 
@@ -71,60 +80,62 @@ func (s *Service) SetupLink(ctx context.Context) (Link, error) {
 	if done, err := hasOperator(s.db.ORM(ctx)); done || err != nil {
 		return Link{}, err
 	}
-	return s.issue(ctx, Link{Purpose: Setup, Operator: true})
+	return issue(s.db.ORM(ctx), Link{Purpose: Setup, Operator: true}, Actor{})
 }
 
-// Invite takes a link's Email, InvitedBy, and either its AccountID and Role or its Operator.
-func (s *Service) Invite(ctx context.Context, link Link) (_ Link, err error) {
+// Invite takes a link's Email, and either its AccountID and Role, from an owner, or its Operator, from an operator.
+func (s *Service) Invite(ctx context.Context, by Actor, link Link) (issued Link, err error) {
 	if link.Email, err = account.CleanEmail(link.Email); err != nil {
-		return link, err
+		return issued, err
 	}
 	if link.AccountID != "" && !slices.Contains(account.Roles, link.Role) {
-		return link, unknownRole()
-	}
-	if open, err := s.Invitations(ctx, link.AccountID); err != nil || len(open) >= invitationsMax {
-		return link, cmp.Or[error](err, refusal.New(refusal.RateLimited, "%d invitations are open: withdraw one first", invitationsMax))
+		return issued, unknownRole()
 	}
 	link.Purpose = Invitation
-	return s.issue(ctx, link)
+	err = s.change(ctx, func(orm *gorm.DB) (err error) {
+		if link.AccountID == "" {
+			err = by.requireOperator(orm)
+		} else {
+			err = by.requireOwner(orm, link.AccountID)
+		}
+		if err != nil {
+			return err
+		}
+		open, err := invitations(orm, link.AccountID)
+		if err != nil {
+			return err
+		}
+		if len(open) >= invitationsMax {
+			return refusal.New(refusal.RateLimited, "%d invitations are open: withdraw one first", invitationsMax)
+		}
+		issued, err = issue(orm, link, by)
+		return err
+	})
+	return issued, err
 }
 
 // Invitations lists those to an account, or with no id those to found one.
-func (s *Service) Invitations(ctx context.Context, accountID string) (open []Link, err error) {
-	err = s.db.ORM(ctx).Where("purpose = ? AND account_id = ? AND expires_at > agentpay_now()", Invitation, accountID).Order("id").Find(&open).Error
+func (s *Service) Invitations(ctx context.Context, accountID string) ([]Link, error) {
+	return invitations(s.db.ORM(ctx), accountID)
+}
+
+func invitations(orm *gorm.DB, accountID string) (open []Link, err error) {
+	err = orm.Where("purpose = ? AND account_id = ? AND expires_at > agentpay_now()", Invitation, accountID).
+		Order("id").Find(&open).Error
 	return open, err
 }
 
 // Withdraw ends one of Invitations.
 func (s *Service) Withdraw(ctx context.Context, accountID, id string) error {
-	return wantRow(s.db.ORM(ctx).Exec(`DELETE FROM links WHERE id = ? AND account_id = ? AND purpose = ?`, id, accountID, Invitation), "invitation")
-}
-
-// ResetUser clears a user's second factor, sessions and tokens, and returns a link that sets a new password and signs in.
-func (s *Service) ResetUser(ctx context.Context, email string) (Link, error) {
-	user, err := s.existing(ctx, email)
-	if err == nil {
-		err = errors.Join(s.db.ORM(ctx).Exec(`DELETE FROM sessions WHERE user_id = ?`, user.ID).Error, s.clearTOTP(ctx, user.ID))
-	}
-	if err != nil {
-		return Link{}, err
-	}
-	return s.issue(ctx, Link{Purpose: Reset, Email: user.Email})
+	const withdraw = `DELETE FROM links WHERE id = ? AND account_id = ? AND purpose = ?`
+	return wantRow(s.db.ORM(ctx).Exec(withdraw, id, accountID, Invitation), "invitation")
 }
 
 // LinkThatSignsIn needs no password. It is for the demo.
 func (s *Service) LinkThatSignsIn(ctx context.Context, email string) (Link, error) {
-	user, err := s.existing(ctx, email)
+	user, err := userNamed(s.db.ORM(ctx), email)
 	if err != nil {
 		return Link{}, err
 	}
-	return s.issue(ctx, Link{Purpose: SignInLink, Email: user.Email})
-}
-
-func (s *Service) existing(ctx context.Context, email string) (*account.User, error) {
-	user, err := userByEmail(s.db.ORM(ctx), email)
-	if user == nil && err == nil {
-		err = refusal.New(refusal.NotFound, "nobody signs in as %.80q: check the address", email)
-	}
-	return user, err
+	return issue(s.db.ORM(ctx), Link{Purpose: SignInLink, Email: user.Email, UserID: user.ID}, Actor{})
 }

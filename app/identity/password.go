@@ -1,68 +1,23 @@
 package identity
 
 import (
+	"cmp"
 	"context"
-	"fmt"
-	"net/netip"
-	"strings"
 	"time"
 
 	"golang.org/x/crypto/bcrypt"
 	"gorm.io/gorm"
 
 	"github.com/agentpay/agentpay/app/account"
-	"github.com/agentpay/agentpay/internal/ids"
 	"github.com/agentpay/agentpay/internal/refusal"
 )
 
 const (
-	attemptWindow = 15 * time.Minute
-	// One place gets few tries at one person, so that it cannot lock them out from everywhere else.
-	triesFromOnePlace, triesInAll = 5, 50
-	hashingWaitMax                = 20 * time.Second
-	// nobodysHash makes an unknown address cost as much time as a known one. Its password was thrown away.
+	hashingWaitMax = 20 * time.Second
+	// nobodysHash opens for no password. A reset stores it, and it makes an unknown address cost as much time as a
+	// known one.
 	nobodysHash = "$2a$12$voyveZokbI6W2hF6DrYCQufAbHEDDcD1YN/YGCw.tN7VJGgoSRshy"
 )
-
-type bucket struct {
-	name     string
-	triesMax int
-}
-
-// try counts an attempt before it is judged, so that attempts made at once cannot outrun the limit.
-func (s *Service) try(ctx context.Context, buckets ...bucket) error {
-	for _, each := range buckets {
-		var used struct{ Count, Minutes int }
-		err := s.db.ORM(ctx).Raw(`
-			INSERT INTO attempts AS old VALUES (?, 1, agentpay_now() + ?::interval) ON CONFLICT (bucket) DO UPDATE SET
-				count = CASE WHEN old.ends_at > agentpay_now() THEN old.count + 1 ELSE 1 END,
-				ends_at = CASE WHEN old.ends_at > agentpay_now() THEN old.ends_at ELSE excluded.ends_at END
-			RETURNING count, ceil(extract(epoch FROM ends_at - agentpay_now()) / 60)::integer AS minutes`, ids.HashOf(each.name), attemptWindow).Scan(&used).Error
-		if err != nil {
-			return fmt.Errorf("count an attempt: %w", err)
-		}
-		if used.Count > each.triesMax {
-			return refusal.New(refusal.RateLimited, "there have been too many attempts: try again in %d minute(s)", used.Minutes)
-		}
-	}
-	return nil
-}
-
-// forgive takes back an attempt that proved right.
-func (s *Service) forgive(ctx context.Context, buckets ...bucket) {
-	for _, each := range buckets {
-		s.db.ORM(ctx).Exec(`UPDATE attempts SET count = count - 1 WHERE bucket = ? AND count > 0`, ids.HashOf(each.name)) // Failing that, it just counts.
-	}
-}
-
-// placeOf takes an IPv6 network of 64 bits for one place, since one subscriber has all of it.
-func placeOf(client string) string {
-	const subscriberBits = 64
-	if address, err := netip.ParseAddr(client); err == nil && address.Unmap().Is6() {
-		return netip.PrefixFrom(address, subscriberBits).Masked().String()
-	}
-	return client
-}
 
 // inTurn runs work that hashes a password.
 func (s *Service) inTurn(ctx context.Context, work func() error) error {
@@ -85,67 +40,112 @@ func (s *Service) hash(ctx context.Context, password string) (hash string, err e
 	return hash, err
 }
 
-func (s *Service) checkPassword(ctx context.Context, user *account.User, password string, wrong error, buckets ...bucket) error {
-	if err := s.try(ctx, buckets...); err != nil {
-		return err
+// checkPassword returns the first of some users whose password this is, or nil. Only a wrong one stays counted.
+func (s *Service) checkPassword(
+	ctx context.Context, users []account.User, password string, buckets ...bucket,
+) (opened *account.User, err error) {
+	if err := try(s.db.ORM(ctx), buckets...); err != nil {
+		return nil, err
 	}
-	return s.inTurn(ctx, func() error {
-		hash := nobodysHash
-		if user != nil && user.PasswordHash != "" {
-			hash = user.PasswordHash
+	if len(users) == 0 {
+		users = []account.User{{}}
+	}
+	err = s.inTurn(ctx, func() error {
+		for _, user := range users {
+			hash := cmp.Or(user.PasswordHash, nobodysHash)
+			if bcrypt.CompareHashAndPassword([]byte(hash), []byte(password)) == nil && hash != nobodysHash {
+				opened = &user
+				break
+			}
 		}
-		if bcrypt.CompareHashAndPassword([]byte(hash), []byte(password)) != nil || hash == nobodysHash {
-			return wrong
-		}
-		s.forgive(ctx, buckets...)
 		return nil
 	})
+	if opened != nil || err != nil {
+		forgive(s.db.ORM(ctx), buckets...)
+	}
+	return opened, err
 }
 
 // SignIn checks a password that came from a client's address. The session is a SecondStep if a code must follow.
-func (s *Service) SignIn(ctx context.Context, email, password, client string) (Session, error) {
-	user, err := userByEmail(s.db.ORM(ctx), email)
+func (s *Service) SignIn(ctx context.Context, email, password, client string) (session Session, err error) {
+	users, err := usersAt(s.db.ORM(ctx), email)
 	if err != nil {
-		return Session{}, err
+		return session, err
 	}
-	who, place := "password "+strings.ToLower(strings.TrimSpace(email)), placeOf(client)
-	wrong := refusal.New(refusal.InvalidInput, "the e-mail address or the password is wrong. If you have lost yours, the operator can send you a link")
-	err = s.checkPassword(ctx, user, password, wrong, bucket{"place " + place, triesInAll}, bucket{who + " " + place, triesFromOnePlace}, bucket{who, triesInAll})
-	if err != nil {
-		return Session{}, err
+	place := placeOf(client)
+	opened, err := s.checkPassword(ctx, users, password,
+		bucket{name: "place " + place, triesMax: triesInAll},
+		personal(email, "password from "+place, triesFromOnePlace),
+		personal(email, "password", triesInAll))
+	if opened == nil {
+		return session, cmp.Or(err, wrongPassword())
 	}
-	if user.TOTP {
-		return open(s.db.ORM(ctx), user.ID, SecondStep, "")
+	err = s.change(ctx, func(orm *gorm.DB) error {
+		user, err := requireSamePassword(orm, *opened)
+		if err != nil {
+			return err
+		}
+		kind := Browser
+		if user.TOTP {
+			kind = SecondStep
+		}
+		session, err = open(orm, user.ID, kind, "")
+		return err
+	})
+	if refusal.Is(err, refusal.NotSignedIn) {
+		err = wrongPassword()
 	}
-	return open(s.db.ORM(ctx), user.ID, Browser, "")
+	return session, err
+}
+
+func wrongPassword() error {
+	return refusal.New(refusal.InvalidInput,
+		"the e-mail address or the password is wrong. If you have lost yours, the operator can send you a link")
 }
 
 // confirm has a signed-in user prove their password again, before a change to how they sign in.
 func (s *Service) confirm(ctx context.Context, user account.User, password string) error {
-	return s.checkPassword(ctx, &user, password, refusal.Invalid("current_password", "is wrong"), bucket{"confirm " + user.ID, triesFromOnePlace})
+	guesses := personal(user.Email, "confirm "+user.ID, triesFromOnePlace)
+	opened, err := s.checkPassword(ctx, []account.User{user}, password, guesses)
+	if opened == nil && err == nil {
+		return refusal.Invalid("current_password", "is wrong")
+	}
+	return err
 }
 
 // ChangePassword ends the user's sessions, and returns a new one. Management tokens stay.
-func (s *Service) ChangePassword(ctx context.Context, user account.User, current, password string) (session Session, err error) {
+func (s *Service) ChangePassword(
+	ctx context.Context, user account.User, current, password string,
+) (session Session, err error) {
 	if user.PasswordHash != "" {
 		if err := s.confirm(ctx, user, current); err != nil {
 			return session, err
 		}
 	}
-	hash, err := s.hash(ctx, password)
+	hash, err := s.hashNewPassword(ctx, user, password, user.ID)
 	if err != nil {
 		return session, err
 	}
-	err = s.transact(ctx, func(orm *gorm.DB) (err error) {
-		if err = setPassword(orm, user.ID, hash); err == nil {
-			session, err = open(orm, user.ID, Browser, "")
+	err = s.change(ctx, func(orm *gorm.DB) (err error) {
+		if _, err := requireSamePassword(orm, user); err != nil {
+			return err
 		}
+		if err := setPassword(orm, user.ID, hash); err != nil {
+			return err
+		}
+		session, err = open(orm, user.ID, Browser, "")
 		return err
 	})
 	return session, err
 }
 
+// setPassword also ends the user's sessions, and any link that would sign them in. A key for two-step sign-in that
+// is not in use goes too, since one of those sessions could have read it.
 func setPassword(orm *gorm.DB, userID, hash string) error {
-	return orm.Exec(`WITH ended AS (DELETE FROM sessions WHERE user_id = @user AND kind <> 'token')
-		UPDATE users SET password_hash = @hash WHERE id = @user`, map[string]any{"user": userID, "hash": hash}).Error
+	return orm.Exec(`
+		WITH ended AS (DELETE FROM sessions WHERE user_id = @user AND kind <> 'token'),
+			withdrawn AS (DELETE FROM links WHERE user_id = @user),
+			forgotten AS (DELETE FROM keyring WHERE name = @key AND NOT (SELECT totp FROM users WHERE id = @user))
+		UPDATE users SET password_hash = @hash WHERE id = @user`,
+		map[string]any{"user": userID, "hash": hash, "key": secretName(userID)}).Error
 }

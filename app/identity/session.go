@@ -1,7 +1,6 @@
 package identity
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -53,10 +52,12 @@ func open(orm *gorm.DB, userID string, kind Kind, name string) (session Session,
 	return session, nil
 }
 
-// Authenticate returns the user of a live secret of this kind, or nil.
-func (s *Service) Authenticate(ctx context.Context, kind Kind, secret string) (*account.User, error) {
-	return database.First[account.User](s.db.ORM(ctx).Where(
-		`id = (SELECT user_id FROM sessions WHERE secret_hash = ? AND kind = ? AND expires_at > agentpay_now())`, ids.HashOf(secret), kind))
+// Authenticate returns who acts through a live secret of this kind, or nil.
+func (s *Service) Authenticate(ctx context.Context, kind Kind, secret string) (*Actor, error) {
+	return database.First[Actor](s.db.ORM(ctx).Table("users").
+		Select("users.*, sessions.id AS session_id, kind").
+		Joins("JOIN sessions ON user_id = users.id").
+		Where("secret_hash = ? AND kind = ? AND expires_at > agentpay_now()", ids.HashOf(secret), kind))
 }
 
 // SignOut ends the session that has this secret.
@@ -64,27 +65,62 @@ func (s *Service) SignOut(ctx context.Context, secret string) error {
 	return s.db.ORM(ctx).Exec(`DELETE FROM sessions WHERE secret_hash = ?`, ids.HashOf(secret)).Error
 }
 
-// CreateToken issues a management token, which can do what its user can.
-func (s *Service) CreateToken(ctx context.Context, userID, name string) (Session, error) {
+// CreateToken issues a management token, which can do what its user can. It is for callers that need no session.
+func (s *Service) CreateToken(ctx context.Context, userID, name string) (token Session, err error) {
+	err = s.change(ctx, func(orm *gorm.DB) (err error) {
+		token, err = openToken(orm, userID, name)
+		return err
+	})
+	return token, err
+}
+
+// CreateOwnToken is CreateToken for someone who is signed in, unless a reset has ended that meanwhile.
+func (s *Service) CreateOwnToken(ctx context.Context, by Actor, name string) (token Session, err error) {
+	err = s.change(ctx, func(orm *gorm.DB) (err error) {
+		if _, err := by.requireSession(orm); err != nil {
+			return err
+		}
+		token, err = openToken(orm, by.ID, name)
+		return err
+	})
+	return token, err
+}
+
+func openToken(orm *gorm.DB, userID, name string) (Session, error) {
 	name, err := account.CleanLabel("name", name)
 	if err != nil {
 		return Session{}, err
 	}
-	if tokens, err := s.Tokens(ctx, userID); err != nil || len(tokens) >= tokensMax {
-		return Session{}, cmp.Or[error](err, refusal.New(refusal.RateLimited, "you have %d tokens: revoke one first", tokensMax))
+	tokens, err := tokensOf(orm, userID)
+	if err != nil {
+		return Session{}, err
 	}
-	return open(s.db.ORM(ctx), userID, Token, name)
+	if len(tokens) >= tokensMax {
+		return Session{}, refusal.New(refusal.RateLimited, "you have %d tokens: revoke one first", tokensMax)
+	}
+	return open(orm, userID, Token, name)
 }
 
 // Tokens lists a user's management tokens.
-func (s *Service) Tokens(ctx context.Context, userID string) (tokens []Session, err error) {
-	err = s.db.ORM(ctx).Where("user_id = ? AND kind = ? AND expires_at > agentpay_now()", userID, Token).Order("id").Find(&tokens).Error
+func (s *Service) Tokens(ctx context.Context, userID string) ([]Session, error) {
+	return tokensOf(s.db.ORM(ctx), userID)
+}
+
+func tokensOf(orm *gorm.DB, userID string) (tokens []Session, err error) {
+	err = orm.Where("user_id = ? AND kind = ? AND expires_at > agentpay_now()", userID, Token).
+		Order("id").Find(&tokens).Error
 	return tokens, err
 }
 
-// RevokeToken ends one of a user's tokens.
+// RevokeToken ends one of a user's tokens, and the unused links that it made.
 func (s *Service) RevokeToken(ctx context.Context, userID, id string) error {
-	return wantRow(s.db.ORM(ctx).Exec(`DELETE FROM sessions WHERE id = ? AND user_id = ?`, id, userID), "token")
+	return s.change(ctx, func(orm *gorm.DB) error {
+		revoked := orm.Exec(`DELETE FROM sessions WHERE id = ? AND user_id = ?`, id, userID)
+		if err := wantRow(revoked, "token"); err != nil {
+			return err
+		}
+		return orm.Exec(`DELETE FROM links WHERE token_id = ?`, id).Error
+	})
 }
 
 func wantRow(changed *gorm.DB, what string) error {

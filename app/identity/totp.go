@@ -53,10 +53,13 @@ func (s *Service) EnableTOTP(ctx context.Context, user account.User, password, c
 	if err := s.confirm(ctx, user, password); err != nil {
 		return nil, err
 	}
-	if err := s.checkCode(ctx, user.ID, code); err != nil {
+	if err := s.checkCode(ctx, user, code); err != nil {
 		return nil, err
 	}
-	err = s.transact(ctx, func(orm *gorm.DB) error {
+	err = s.change(ctx, func(orm *gorm.DB) error {
+		if _, err := requireSamePassword(orm, user); err != nil {
+			return err
+		}
 		err := orm.Exec(`WITH old AS (DELETE FROM recovery_codes WHERE user_id = ?) UPDATE users SET totp = true WHERE id = ?`, user.ID, user.ID).Error
 		for range recoveryCodes {
 			code := strings.ToLower(rand.Text()[:recoveryCodeSize])
@@ -73,36 +76,53 @@ func (s *Service) DisableTOTP(ctx context.Context, user account.User, password s
 	if err := s.confirm(ctx, user, password); err != nil {
 		return err
 	}
-	return s.clearTOTP(ctx, user.ID)
+	return s.change(ctx, func(orm *gorm.DB) error {
+		if _, err := requireSamePassword(orm, user); err != nil {
+			return err
+		}
+		return clearTOTP(orm, user.ID)
+	})
 }
 
-func (s *Service) clearTOTP(ctx context.Context, userID string) error {
-	err := s.db.ORM(ctx).Exec(`WITH old AS (DELETE FROM recovery_codes WHERE user_id = ?) UPDATE users SET totp = false, totp_step = 0 WHERE id = ?`, userID, userID).Error
+func clearTOTP(orm *gorm.DB, userID string) error {
+	err := orm.Exec(`
+		WITH codes AS (DELETE FROM recovery_codes WHERE user_id = @user), key AS (DELETE FROM keyring WHERE name = @key)
+		UPDATE users SET totp = false, totp_step = 0 WHERE id = @user`,
+		map[string]any{"user": userID, "key": secretName(userID)}).Error
 	if err != nil {
 		return fmt.Errorf("turn the second factor off: %w", err)
 	}
-	return s.keyring.Delete(ctx, secretName(userID))
+	return nil
 }
 
 // FinishSignIn trades a SecondStep and a code, from the app or the recovery list, for a session.
-func (s *Service) FinishSignIn(ctx context.Context, secondStep, code string) (Session, error) {
-	user, err := s.Authenticate(ctx, SecondStep, secondStep)
-	if user == nil {
-		return Session{}, cmp.Or[error](err, refusal.New(refusal.InvalidInput, "the sign-in took too long: begin again with your password"))
+func (s *Service) FinishSignIn(ctx context.Context, secondStep, code string) (session Session, err error) {
+	begun, err := s.Authenticate(ctx, SecondStep, secondStep)
+	if begun == nil {
+		tooLate := refusal.New(refusal.InvalidInput, "the sign-in took too long: begin again with your password")
+		return session, cmp.Or[error](err, tooLate)
 	}
-	if err := s.checkCode(ctx, user.ID, code); err != nil {
-		return Session{}, err
+	if err := s.checkCode(ctx, begun.User, code); err != nil {
+		return session, err
 	}
-	if err := s.SignOut(ctx, secondStep); err != nil {
-		return Session{}, err
-	}
-	return open(s.db.ORM(ctx), user.ID, Browser, "")
+	err = s.change(ctx, func(orm *gorm.DB) (err error) {
+		if _, err := begun.requireSession(orm); err != nil {
+			return err
+		}
+		if err := orm.Exec(`DELETE FROM sessions WHERE id = ?`, begun.SessionID).Error; err != nil {
+			return err
+		}
+		session, err = open(orm, begun.ID, Browser, "")
+		return err
+	})
+	return session, err
 }
 
 // checkCode uses a code up.
-func (s *Service) checkCode(ctx context.Context, userID, typed string) error {
-	tries := bucket{"code " + userID, triesFromOnePlace}
-	if err := s.try(ctx, tries); err != nil {
+func (s *Service) checkCode(ctx context.Context, user account.User, typed string) error {
+	userID := user.ID
+	tries := personal(user.Email, "code "+userID, triesFromOnePlace)
+	if err := try(s.db.ORM(ctx), tries); err != nil {
 		return err
 	}
 	var used *gorm.DB
@@ -116,7 +136,7 @@ func (s *Service) checkCode(ctx context.Context, userID, typed string) error {
 	if used.Error == nil && used.RowsAffected == 0 {
 		return refusal.Invalid("code", "is wrong or has been used: type the one that your app shows now")
 	}
-	s.forgive(ctx, tries)
+	forgive(s.db.ORM(ctx), tries)
 	return used.Error
 }
 

@@ -20,7 +20,7 @@ type accountCommands struct {
 	Create accountCreate `cmd:"" help:"Create an account and its owner."`
 	Credit accountCredit `cmd:"" help:"Add to an account's main balance."`
 	Debit  accountDebit  `cmd:"" help:"Take from an account's main balance."`
-	Reset  accountReset  `cmd:"" help:"Clear a user's second factor, sessions and tokens, and print a one-time link that signs them in."`
+	Reset  accountReset  `cmd:"" help:"End a user's password and every other way in, and print a one-time link."`
 	Show   accountShow   `cmd:"" help:"Show an account's balance, wallets and keys."`
 }
 
@@ -94,13 +94,18 @@ type accountReset struct {
 
 func (c accountReset) Run(ctx context.Context, globals *Globals) error {
 	return globals.administer(ctx, func(g *gateway.Gateway) error {
+		gatewayURL, err := g.DashboardURL(ctx)
+		if err != nil {
+			return err
+		}
 		link, err := g.Identity.ResetUser(ctx, c.Email)
 		if err != nil {
 			return err
 		}
-		address := dashboard.LinkURL(g.PublicURL(), link)
+		address := dashboard.LinkURL(gatewayURL, link)
 		return globals.print(map[string]any{"email": link.Email, "url": address, "expires_at": link.ExpiresAt.Unix()},
-			fmt.Sprintf("%s is signed out everywhere. This link sets a new password and signs in, once, for a day:\n\n  %s", link.Email, address))
+			fmt.Sprintf("%s is signed out everywhere, and their password has stopped working.\n"+
+				"This link sets a new one and signs in, once, for a day:\n\n  %s", link.Email, address))
 	})
 }
 

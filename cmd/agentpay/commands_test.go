@@ -63,8 +63,9 @@ func TestAnOperatorsFirstDayOnEmbeddedStores(t *testing.T) {
 	s.fails("set database_url and redis_url", "serve", "--role", "worker")
 
 	s.json("account", "create", "ann@example.com", "--operator")
-	if reset := strings.Replace(s.json("account", "reset", "ann@example.com").At("url"), "http://127.0.0.1:8402", url, 1); !strings.Contains(pageAtLink(s, reset), "Choose a password") {
-		t.Errorf("%s does not ask for a password", reset)
+	reset := s.json("account", "reset", "ann@example.com").At("url")
+	if !strings.HasPrefix(reset, url+"/") || !strings.Contains(pageAtLink(s, reset), "Choose a password") {
+		t.Errorf("%s does not lead to a page of the server at %s that asks for a password", reset, url)
 	}
 	s.json("review", "list").Want(0, "items", "[]")
 	s.fails("no such call or deposit in review", "review", "release", "inv_1")

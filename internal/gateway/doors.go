@@ -58,6 +58,7 @@ func (s *Server) openDoors(ctx context.Context) http.Handler {
 	discovery.Mount(routes, box)
 	s.Routes = routes.Routes()
 
+	s.announceURL(ctx)
 	network, _ := s.Network()
 	pages := dashboard.New(dashboard.Config{
 		DB: s.DB, Accounts: s.Accounts, Identity: s.Identity, Invocations: s.Invocations, Overrides: s.Overrides, Inbox: s.Inbox, Indicators: s.Indicators, Webhooks: s.Webhooks,

@@ -1,0 +1,68 @@
+package identity
+
+import (
+	"cmp"
+
+	"gorm.io/gorm"
+
+	"github.com/agentpay/agentpay/app/account"
+	"github.com/agentpay/agentpay/internal/database"
+	"github.com/agentpay/agentpay/internal/refusal"
+)
+
+// Actor is a user, and the session or token that they act through. It says what was true when the request began, so
+// each change checks it again under the lock.
+type Actor struct {
+	account.User
+	SessionID string `json:"-"`
+	Kind      Kind   `json:"-"`
+}
+
+// requireSession returns the actor's user as they now stand, unless the session has ended.
+func (a Actor) requireSession(orm *gorm.DB) (*account.User, error) {
+	user, err := database.First[account.User](orm.Where(`id = (SELECT user_id FROM sessions WHERE id = ?)`, a.SessionID))
+	if user == nil {
+		return nil, cmp.Or(err, signedOut())
+	}
+	return user, nil
+}
+
+func (a Actor) requireOperator(orm *gorm.DB) error {
+	user, err := a.requireSession(orm)
+	if err == nil && !user.Operator {
+		return refusal.New(refusal.Forbidden, "only an operator of this gateway can do this")
+	}
+	return err
+}
+
+func (a Actor) requireOwner(orm *gorm.DB, accountID string) error {
+	if _, err := a.requireSession(orm); err != nil {
+		return err
+	}
+	seat, err := membership(orm, accountID, a.ID)
+	if err == nil && (seat == nil || seat.Role != account.RoleOwner) {
+		return refusal.New(refusal.Forbidden, "only an owner of the account can do this")
+	}
+	return err
+}
+
+// tokenID is empty unless the actor is a management token.
+func (a Actor) tokenID() string {
+	if a.Kind == Token {
+		return a.SessionID
+	}
+	return ""
+}
+
+// requireSamePassword returns a user as they now stand, unless their password was changed or reset since it was read.
+func requireSamePassword(orm *gorm.DB, read account.User) (*account.User, error) {
+	user, err := database.First[account.User](orm.Where("id = ? AND password_hash = ?", read.ID, read.PasswordHash))
+	if user == nil {
+		return nil, cmp.Or(err, signedOut())
+	}
+	return user, nil
+}
+
+func signedOut() error {
+	return refusal.New(refusal.NotSignedIn, "this sign-in has just been ended, so nothing was changed: sign in again")
+}
