@@ -22,7 +22,11 @@ import (
 	"github.com/agentpay/agentpay/internal/devchain"
 )
 
-const requestTimeMax = time.Minute
+const (
+	requestTimeMax = time.Minute
+	// hostedPath is where the facilitator's address serves the chain as a hosted node would.
+	hostedPath = "/hosted-node"
+)
 
 const announcement = `devchain is running as Base Sepolia (chain %d). It lives in memory, and ends with Ctrl-C.
 
@@ -44,6 +48,8 @@ export AGENTPAY_PAYER_KEY=0x%x
 type command struct {
 	RPC         string `default:"127.0.0.1:8545" placeholder:"ADDR" help:"Loopback address for JSON-RPC. Default: ${default}."`
 	Facilitator string `default:"127.0.0.1:8546" placeholder:"ADDR" help:"Loopback address for the facilitator. Default: ${default}."`
+	LogRange    uint64 `placeholder:"BLOCKS" help:"Refuse a search of the logs over more blocks, as free plans do."`
+	Lag         uint64 `placeholder:"BLOCKS" help:"Answer every other request from this far behind, as a load balancer may."`
 }
 
 func main() {
@@ -69,12 +75,22 @@ func (c command) run(ctx context.Context, out io.Writer) (err error) {
 	if err != nil {
 		return errors.Join(fmt.Errorf("start the chain (choose another address with --rpc): %w", err), listener.Close())
 	}
-	server := &http.Server{Handler: devchain.Facilitator{Chain: chain}, ReadTimeout: requestTimeMax, WriteTimeout: requestTimeMax}
+	routes := http.NewServeMux()
+	routes.Handle("/", devchain.Facilitator{Chain: chain})
+	facilitatorURL, rpcURL := "http://"+listener.Addr().String(), chain.URL
+	if c.LogRange > 0 || c.Lag > 0 {
+		node := &devchain.HostedNode{Chain: chain}
+		node.LogRangeMax.Store(c.LogRange)
+		node.Lag.Store(c.Lag)
+		routes.Handle(hostedPath, node)
+		rpcURL = facilitatorURL + hostedPath
+	}
+	server := &http.Server{Handler: routes, ReadTimeout: requestTimeMax, WriteTimeout: requestTimeMax}
 	go func() { _ = server.Serve(listener) }() // It returns only when closed.
 	defer func() { err = errors.Join(err, server.Close(), chain.Close()) }()
 
 	accounts := devchain.Accounts()
-	_, err = fmt.Fprintf(out, announcement, devchain.ChainID, devchain.Payee, chain.URL, "http://"+listener.Addr().String(),
+	_, err = fmt.Fprintf(out, announcement, devchain.ChainID, devchain.Payee, rpcURL, facilitatorURL,
 		len(accounts), devchain.Mnemonic, devchain.FundsUSDC, devchain.Address(accounts[0]), crypto.FromECDSA(accounts[0]))
 	if err == nil {
 		chain.KeepMining(ctx)

@@ -70,8 +70,26 @@ type Request struct {
 func (r Request) Transfer() ([]byte, error) {
 	payload := r.PaymentPayload.Payload
 	signed := &payload.Authorization
+	_, signature := unwrap(payload.Signature)
 	return Token.Pack(transferSignature, signed.From, signed.To,
-		(*big.Int)(&signed.Value), (*big.Int)(&signed.ValidAfter), (*big.Int)(&signed.ValidBefore), signed.Nonce, []byte(payload.Signature))
+		(*big.Int)(&signed.Value), (*big.Int)(&signed.ValidAfter), (*big.Int)(&signed.ValidBefore), signed.Nonce, signature)
+}
+
+// settlement returns the transaction that settles the request. It first deploys a wallet that does not exist yet.
+func (f Facilitator) settlement(ctx context.Context, request Request) (call, error) {
+	payload := request.PaymentPayload.Payload
+	data, err := request.Transfer()
+	transfer := call{Token.Address, data}
+	deployment, _ := unwrap(payload.Signature)
+	if err != nil || deployment == nil {
+		return transfer, err
+	}
+	code, err := f.Chain.Client.CodeAt(ctx, payload.Authorization.From, nil)
+	if err != nil || len(code) > 0 {
+		return transfer, err
+	}
+	data, err = Multicall.Pack("tryAggregate(bool,(address,bytes)[])", true, []call{*deployment, transfer})
+	return call{Multicall.Address, data}, err
 }
 
 // wellFormed applies the rules of Coinbase's schema that other facilitators do not, so that they show before mainnet.
@@ -117,7 +135,7 @@ func (f Facilitator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (f Facilitator) verify(ctx context.Context, request Request) (reason string) {
 	asked, signed := request.PaymentRequirements, &request.PaymentPayload.Payload.Authorization
 	soon := new(big.Int).SetUint64(f.Chain.Head().Time + timeToMineSec)
-	call, err := request.Transfer()
+	settlement, err := f.settlement(ctx, request)
 	switch {
 	case err != nil:
 		return "invalid_payload"
@@ -134,7 +152,7 @@ func (f Facilitator) verify(ctx context.Context, request Request) (reason string
 	case (*big.Int)(&signed.ValidBefore).Cmp(soon) < 0:
 		return evmReason + "payload_authorization_valid_before"
 	}
-	if _, err = f.Chain.Client.CallContract(ctx, ethereum.CallMsg{To: &Token.Address, Data: call}, nil); err == nil {
+	if _, err = f.Chain.Client.CallContract(ctx, ethereum.CallMsg{To: &settlement.Target, Data: settlement.Data}, nil); err == nil {
 		return ""
 	}
 	for revert, reason := range reasonsByRevert {
@@ -149,8 +167,8 @@ func (f Facilitator) settle(ctx context.Context, request Request) (transaction, 
 	if reason := f.verify(ctx, request); reason != "" {
 		return "", reason
 	}
-	call, _ := request.Transfer() // It has just been verified.
-	hash, err := f.Chain.Submit(ctx, Token.Address, call)
+	settlement, _ := f.settlement(ctx, request) // It has just been verified.
+	hash, err := f.Chain.Submit(ctx, settlement.Target, settlement.Data)
 	if err != nil {
 		return "", evmReason + "failed_to_execute_transfer"
 	}

@@ -42,6 +42,10 @@ var (
 	Token = contractAt("Token", "0x036CbD53842c5426634e7929541eC2318f3dCF7e")
 	// Wallet is a contract wallet that the mnemonic's first account owns.
 	Wallet = contractAt("Wallet", "0x0000000000000000000000000000000000001271")
+	// WalletFactory deploys more such wallets, each when it first pays.
+	WalletFactory = contractAt("WalletFactory", "0x0000000000000000000000000000000000006492")
+	// Multicall has Multicall3's address and its tryAggregate.
+	Multicall = contractAt("Multicall", "0xcA11bde05977b3631167028862bE2a173976CA11")
 	// Batch makes several calls in one transaction.
 	Batch = contractAt("Batch", "0x000000000000000000000000000000000000ba7c")
 	// Market swaps USDC and ether. It and the next two are for trying the counterparty check on.
@@ -87,13 +91,14 @@ func genesis() (*core.Genesis, error) {
 		balanceSlot := crypto.Keccak256Hash(common.BytesToHash(holder.Bytes()).Bytes(), firstSlot.Bytes())
 		storage[Token.Address][balanceSlot] = common.BigToHash(big.NewInt(FundsUSDC * usdcUnits))
 	}
-	for _, contract := range []Contract{Token, Wallet, Batch, Market, Drainer, Allowances} {
+	for _, contract := range []Contract{Token, Wallet, WalletFactory, Multicall, Batch, Market, Drainer, Allowances} {
 		creation, err := generated.ReadFile("contracts/generated/" + contract.name + ".bin")
 		if err != nil {
 			return nil, err
 		}
-		// Creation code returns the code to deploy.
-		code, _, err := runtime.Execute(common.FromHex(string(creation)), nil, nil)
+		// Creation code returns the code to deploy. Its arguments may be zero, since the storage is written above.
+		arguments := make([]byte, len(contract.ABI.Constructor.Inputs)*common.HashLength)
+		code, _, err := runtime.Execute(append(common.FromHex(string(creation)), arguments...), nil, nil)
 		if err != nil {
 			return nil, fmt.Errorf("create %s: %w", contract.name, err)
 		}

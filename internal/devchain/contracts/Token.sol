@@ -13,6 +13,8 @@ contract Token {
     mapping(address => uint256) public balanceOf;
     mapping(address => mapping(bytes32 => bool)) public authorizationState;
     mapping(address => mapping(address => uint256)) public allowance;
+    mapping(address => bool) public isBlacklisted;
+    bool public paused;
 
     string public constant name = "USDC";
     string public constant symbol = "USDC";
@@ -32,6 +34,15 @@ contract Token {
 
     function DOMAIN_SEPARATOR() public view returns (bytes32) {
         return keccak256(abi.encode(DOMAIN, keccak256(bytes(name)), keccak256(bytes(version)), block.chainid, address(this)));
+    }
+
+    // Only its issuer can do these two things to USDC. Here anyone can, so that they are easy to try.
+    function setPaused(bool on) external {
+        paused = on;
+    }
+
+    function setBlacklisted(address account, bool on) external {
+        isBlacklisted[account] = on;
     }
 
     function transfer(address to, uint256 value) external returns (bool) {
@@ -95,6 +106,8 @@ contract Token {
     }
 
     function move(address from, address to, uint256 value) private {
+        require(!paused, "the token is paused");
+        require(!isBlacklisted[from] && !isBlacklisted[to], "an account is blacklisted");
         require(value <= balanceOf[from], "transfer amount exceeds balance");
         balanceOf[from] -= value;
         balanceOf[to] += value;

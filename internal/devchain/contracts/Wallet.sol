@@ -7,6 +7,10 @@ contract Wallet {
     // The genesis block writes to this slot.
     address public owner;
 
+    constructor(address firstOwner) {
+        owner = firstOwner;
+    }
+
     function isValidSignature(bytes32 digest, bytes calldata signature) external view returns (bytes4) {
         (bytes memory inner,) = abi.decode(signature, (bytes, bytes));
         (bytes32 r, bytes32 s) = abi.decode(inner, (bytes32, bytes32));

@@ -6,8 +6,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -23,6 +21,7 @@ const NodeSecret = "node-key-5e3cr3t"
 // Node is the gateway's way to the chain.
 type Node struct {
 	*httptest.Server
+	*devchain.HostedNode
 	down atomic.Bool
 
 	mu          sync.Mutex
@@ -30,22 +29,14 @@ type Node struct {
 }
 
 func newNode(t testing.TB, chain *devchain.Chain) *Node {
-	target, err := url.Parse(chain.URL)
-	if err != nil {
-		t.Fatal(err)
-	}
-	n := &Node{}
-	proxy := &httputil.ReverseProxy{
-		Rewrite:      func(request *httputil.ProxyRequest) { request.Out.URL = target },
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
-	}
+	n := &Node{HostedNode: &devchain.HostedNode{Chain: chain}}
 	n.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if n.down.Load() {
 			http.Error(w, "no capacity for "+r.URL.Path, http.StatusServiceUnavailable)
 			return
 		}
 		n.note(rereadable(r))
-		proxy.ServeHTTP(w, r)
+		n.ServeHTTP(w, r)
 	}))
 	t.Cleanup(n.Close)
 	return n

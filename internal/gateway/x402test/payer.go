@@ -75,6 +75,22 @@ func (p Proof) Lasting(left time.Duration) Proof {
 	})
 }
 
+// FromNewWallet is the proof as the payer's contract wallet would make it before being deployed (ERC-6492).
+func (p Proof) FromNewWallet() Proof {
+	p = p.With(func(signed *x402.Authorization) { signed.From = p.payer.Wallet() })
+	var err error
+	p.Signature, err = devchain.WrapUndeployed(p.payer.Address(), p.Signature)
+	p.payer.world.Must(err)
+	return p
+}
+
+// Wallet is the address of the payer's contract wallet, deployed or not.
+func (p *Payer) Wallet() common.Address {
+	address, err := p.world.Chain.WalletOf(p.world.T.Context(), p.Address())
+	p.world.Must(err)
+	return address
+}
+
 // Headers returns the proof's header, name and value, and then more.
 func (p Proof) Headers(more ...string) []string {
 	name, value := p.Header(p.Terms)

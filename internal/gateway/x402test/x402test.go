@@ -65,10 +65,15 @@ func newWorld(t testing.TB, extra string) *World {
 	w := &World{Chain: chain, Node: newNode(t, chain), Facilitator: newFacilitator(t, chain)}
 	w.World = gatewaytest.New(t, w.SettingsWith(extra))
 	t.Cleanup(w.auditChainAtEnd)
+	w.AnswerSearches()
+	return w
+}
+
+// AnswerSearches has the upstream give Found, as it does at first.
+func (w *World) AnswerSearches() {
 	w.Upstream.Handle(func(reply http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(reply, `{"organic":[{"title":"Tides","link":"https://sea.example/","snippet":"`+Found+`"}]}`)
 	})
-	return w
 }
 
 // Start is New and one server that does everything.
@@ -132,6 +137,22 @@ func (w *World) Send(contract devchain.Contract, call []byte) common.Hash {
 	w.Must(err)
 	w.Chain.Mine()
 	return transaction
+}
+
+// SetPaused pauses the token, or ends that.
+func (w *World) SetPaused(paused bool) {
+	w.T.Helper()
+	call, err := devchain.Token.Pack("setPaused(bool)", paused)
+	w.Must(err)
+	w.Send(devchain.Token, call)
+}
+
+// SetBlacklisted bars an account from the token, or ends that.
+func (w *World) SetBlacklisted(account common.Address, barred bool) {
+	w.T.Helper()
+	call, err := devchain.Token.Pack("setBlacklisted(address,bool)", account, barred)
+	w.Must(err)
+	w.Send(devchain.Token, call)
 }
 
 // USDC returns what an address holds on chain.
