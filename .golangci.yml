@@ -61,7 +61,7 @@ linters:
           deny: [{pkg: github.com/agentpay/agentpay/app}]
         app-over-accounts:
           list-mode: lax
-          files: ["${config-path}/app/payment/**", "${config-path}/app/media/**", "${config-path}/app/identity/**", "${config-path}/app/report/**", "${config-path}/app/override/**", "${config-path}/app/journal/**", "${config-path}/app/feeds/**", "${config-path}/app/signing/**", "${config-path}/app/keyless/**", "${config-path}/app/webhook/**", "${config-path}/app/account/**", "!$test"]
+          files: ["${config-path}/app/payment/**", "${config-path}/app/media/**", "${config-path}/app/identity/**", "${config-path}/app/report/**", "${config-path}/app/override/**", "${config-path}/app/journal/**", "${config-path}/app/refusals/**", "${config-path}/app/feeds/**", "${config-path}/app/signing/**", "${config-path}/app/keyless/**", "${config-path}/app/webhook/**", "${config-path}/app/account/**", "!$test"]
           allow:
             - github.com/agentpay/agentpay/app/account
             - github.com/agentpay/agentpay/app/internal/outbox

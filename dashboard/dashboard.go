@@ -19,6 +19,7 @@ import (
 	"github.com/agentpay/agentpay/app/invocation"
 	"github.com/agentpay/agentpay/app/journal"
 	"github.com/agentpay/agentpay/app/override"
+	"github.com/agentpay/agentpay/app/refusals"
 	"github.com/agentpay/agentpay/app/report"
 	"github.com/agentpay/agentpay/app/review"
 	"github.com/agentpay/agentpay/app/webhook"
@@ -47,6 +48,7 @@ type Config struct {
 	Invocations *invocation.Service
 	Commissions *commission.Service
 	Overrides   *override.Service
+	Refusals    *refusals.Log
 	Inbox       review.Inbox
 	Indicators  feeds.Indicators
 	Chat        *checkchat.Service

@@ -80,9 +80,13 @@ func (r *request) inbox() (data, error) {
 }
 
 func (r *request) decide() (outcome, error) {
-	action := review.Action(r.form.Get("action"))
-	left, err := r.Inbox.Act(r.ctx, r.c.Param("id"), action)
-	return outcome{summary: review.Summary(r.c.Param("id"), action, left), data: data{"item": left}}, err
+	amount, err := r.optionalAmount("amount")
+	if err != nil {
+		return outcome{}, err
+	}
+	decision := review.Decision{ID: r.c.Param("id"), Action: review.Action(r.form.Get("action")), Amount: amount}
+	result, err := r.Inbox.Act(r.ctx, decision)
+	return outcome{summary: result.Summary, data: data{"item": result.Left}}, err
 }
 
 func (r *request) latestAudit() (data, error) {

@@ -165,7 +165,7 @@ func routes() []route {
 		page("/operator/capabilities", operator, "prices", (*request).prices),
 		action("/operator/capabilities", "/:id", operator, "price markup_percent availability", (*request).setPrice),
 		page("/operator/review", operator, "review", (*request).inbox),
-		action("/operator/review", "/:id", operator, "action", (*request).decide),
+		action("/operator/review", "/:id", operator, "action amount", (*request).decide),
 		page("/operator/threats", operator, "threats", (*request).threats),
 		action("/operator/threats", "/feeds/:id/sync", operator, "", (*request).syncFeed),
 		action("/operator/threats", "/submissions/:id/approve", operator, "source", (*request).approveIndicator),

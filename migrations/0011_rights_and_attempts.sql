@@ -29,3 +29,60 @@ CREATE TABLE dashboard_urls (
     url     text PRIMARY KEY,
     seen_at timestamptz NOT NULL
 );
+
+-- The reply to a form, which waits for the browser to follow its redirect. Only that browser has the key.
+CREATE TABLE form_replies (
+    id         identifier PRIMARY KEY,
+    status     integer NOT NULL,
+    sealed     bytea NOT NULL,
+    expires_at timestamptz NOT NULL
+);
+
+ALTER TABLE invocations
+    -- What a delivered result says, where that is not plain success. It outlives the result.
+    ADD verdict text NOT NULL DEFAULT '',
+    -- The providers that the call failed on, each with its cause and cost. NULL if there are none.
+    ADD failed_attempts json;
+CREATE INDEX invocations_with_failed_attempts ON invocations (id) WHERE failed_attempts IS NOT NULL;
+
+-- Earlier calls get their verdicts from the results that are still kept. Escapes are blanked, since jsonb refuses some.
+UPDATE invocations SET verdict = coalesce((
+    SELECT CASE
+        WHEN words ?| ARRAY['flagged', 'block'] THEN 'flagged'
+        WHEN words ? 'warn' THEN 'caution'
+        WHEN words ? 'unknown' THEN 'inconclusive'
+        WHEN words ?| ARRAY['no_flags', 'allow'] THEN 'no_flags'
+        ELSE '' END
+    FROM payloads,
+        CAST(regexp_replace(convert_from(body, 'UTF8'), '\\u[0-9a-fA-F]{4}', '\\u0020', 'g') AS jsonb) result,
+        LATERAL (SELECT jsonb_path_query_array(result, '$.status') || jsonb_path_query_array(result, '$.items.status')
+            || jsonb_path_query_array(result, '$.action') || jsonb_path_query_array(result, '$.results.action') AS words) said
+    WHERE payloads.id = result_id), 'not_kept')
+WHERE result_id <> '' AND split_part(endpoint, '.', 1) IN ('threat', 'risk', 'watchlist')
+    AND endpoint NOT IN ('threat.build_tool.v1', 'threat.submit_indicator.v1');
+UPDATE invocations
+    SET verdict = CASE WHEN position('"upstream_status"' IN substring(body FOR 40)) > 0 THEN 'refused' ELSE 'incomplete' END
+    FROM payloads WHERE payloads.id = result_id AND endpoint = 'llm.chat.v1' AND substring(body FOR 18) = '{"agentpay_error":';
+
+-- Of a provider: the calls that were tried on it, those that failed there, and the failures that it may have billed
+-- without saying for how much.
+ALTER TABLE usage_log
+    ADD tried bigint NOT NULL DEFAULT 0, ADD failed_here bigint NOT NULL DEFAULT 0, ADD uncosted bigint NOT NULL DEFAULT 0;
+ALTER TABLE usage_sums
+    ADD tried bigint NOT NULL DEFAULT 0, ADD failed_here bigint NOT NULL DEFAULT 0, ADD uncosted bigint NOT NULL DEFAULT 0;
+CREATE OR REPLACE VIEW usage AS
+    SELECT * FROM usage_sums UNION ALL SELECT * FROM usage_log UNION ALL
+    SELECT ''::identifier, day, ''::identifier, endpoint, provider, source, calls, failed, costed, charged, refunded, cost,
+        loss, tried, failed_here, uncosted FROM usage_log;
+
+-- Requests that were answered with an error, for a few days. One that had no known key has no account.
+CREATE TABLE refusals (
+    request_id identifier PRIMARY KEY,
+    account_id identifier NOT NULL,
+    key_id     identifier NOT NULL,
+    route      text NOT NULL,
+    code       text NOT NULL,
+    message    text NOT NULL,
+    created_at timestamptz NOT NULL
+);
+CREATE INDEX refusals_by_account ON refusals (account_id, request_id);

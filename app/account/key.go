@@ -170,17 +170,23 @@ func (s *Service) RotateKey(ctx context.Context, id string) (IssuedKey, error) {
 
 // EditKey replaces a key's name and policy. Calls that it has already made keep their holds.
 func (s *Service) EditKey(ctx context.Context, id, name string, policy Policy) (Key, error) {
-	key, err := s.Key(ctx, id)
-	if err == nil {
-		name, err = CleanLabel("name", name)
+	return s.ReviseKey(ctx, id, func(Key) (string, Policy, error) { return name, policy, nil })
+}
+
+// ReviseKey is EditKey for a change that depends on the key as it stands, which revise is given under the lock.
+func (s *Service) ReviseKey(ctx context.Context, id string, revise func(Key) (string, Policy, error)) (Key, error) {
+	edit := func(current Key) (revised Key, err error) {
+		if revised.Name, revised.Policy, err = revise(current); err != nil {
+			return revised, err
+		}
+		if revised.Name, err = CleanLabel("name", revised.Name); err != nil {
+			return revised, err
+		}
+		revised.Capabilities, err = s.cleanCapabilities(current.AccountID, revised.Capabilities, current.Capabilities)
+		return revised, err
 	}
-	if err == nil {
-		policy.Capabilities, err = s.cleanCapabilities(key.AccountID, policy.Capabilities, key.Capabilities)
-	}
-	if err != nil {
-		return key, err
-	}
-	return s.editKey(ctx, id, Key{Name: name, Policy: policy}, "name", "capabilities", "daily_limit", "monthly_limit", "lifetime_limit", "max_charge", "expires_at", "delegate")
+	return s.writeKey(ctx, id, edit,
+		"name", "capabilities", "daily_limit", "monthly_limit", "lifetime_limit", "max_charge", "expires_at", "delegate")
 }
 
 // Key returns a key by id.
@@ -194,14 +200,23 @@ func Fingerprint(secret string) string {
 	return fingerprintOf(secret)
 }
 
-// editKey writes these columns of edit, or with none its fields that are not empty.
-func (s *Service) editKey(ctx context.Context, id string, edit Key, columns ...string) (Key, error) {
+// editKey writes the fields of edit that are not empty.
+func (s *Service) editKey(ctx context.Context, id string, edit Key) (Key, error) {
+	return s.writeKey(ctx, id, func(Key) (Key, error) { return edit, nil })
+}
+
+// writeKey writes these columns of the edit that decide makes under the lock, or with none its fields that are set.
+func (s *Service) writeKey(ctx context.Context, id string, decide func(Key) (Key, error), columns ...string) (Key, error) {
 	key, err := keyByID(s.db.ORM(ctx), id)
 	if err != nil {
 		return key, err
 	}
 	err = s.change(ctx, key.AccountID, func(ctx context.Context, tx *database.Tx, _ *ledger.Book) (err error) {
 		if key, err = keyByID(tx.ORM(ctx), id); err != nil {
+			return err
+		}
+		edit, err := decide(key)
+		if err != nil {
 			return err
 		}
 		if key.Status == KeyRevoked && edit.Status != KeyRevoked {

@@ -10,7 +10,7 @@ const (
 	cappedByRequest  = "max_charge"
 	cappedByKey      = "key_max_charge"
 	cappedByHold     = "hold"
-	cappedByOperator = "operator"
+	cappedByOperator = store.CappedByOperator
 )
 
 // charge settles a delivered call by its bill.

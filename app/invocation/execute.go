@@ -1,6 +1,7 @@
 package invocation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,8 +10,10 @@ import (
 
 	"github.com/agentpay/agentpay/app/invocation/internal/store"
 	"github.com/agentpay/agentpay/capabilities"
+	"github.com/agentpay/agentpay/capabilities/finding"
 	"github.com/agentpay/agentpay/internal/refusal"
 	"github.com/agentpay/agentpay/internal/strictjson"
+	"github.com/agentpay/agentpay/ledger/money"
 )
 
 // ending is what came of one attempt.
@@ -24,6 +27,9 @@ type ending struct {
 	providerFailed, tryAgain bool
 	// cutShort means that the gateway stopped the attempt, to shut down.
 	cutShort bool
+	// finding is what a delivered result says, and cost what the provider says that a failure cost.
+	finding finding.Finding
+	cost    *money.Money
 }
 
 // execute runs a started call on its provider. No transaction is open meanwhile.
@@ -51,6 +57,10 @@ func (s *Service) execute(ctx context.Context, call *store.Call, now time.Time, 
 	running, cancel := context.WithTimeout(ctx, timeMax)
 	defer cancel()
 	outcome, err := entry.Run(running, job)
+	defer func() {
+		ended.finding = finding.Of(call.Endpoint, ended.result.Body)
+		ended.cost = cmp.Or(capabilities.CostOf(err), outcome.UpstreamCost)
+	}()
 	ended.pending, _ = errors.AsType[*capabilities.Pending](err)
 	switch {
 	case ended.pending != nil:
@@ -105,6 +115,7 @@ func (b *batch) finish(call *store.Call, ended ending) error {
 	if ended.cutShort {
 		return b.interrupt(call)
 	}
+	noteAttempt(call, ended)
 	// A job that has only started says nothing of health yet: it may be that every one fails.
 	if ended.failure == nil && ended.pending == nil || ended.providerFailed {
 		b.noteHealth(call, ended.providerFailed)
@@ -128,7 +139,7 @@ func (b *batch) finish(call *store.Call, ended ending) error {
 }
 
 func (b *batch) deliver(call *store.Call, outcome capabilities.Outcome, result store.Payload) error {
-	call.Bill, call.UpstreamCost = &outcome.Bill, outcome.UpstreamCost
+	call.Bill = &outcome.Bill
 	if outcome.TooLarge {
 		return b.refuseTooLarge(call)
 	}

@@ -70,5 +70,6 @@ func (b *batch) giveUp(call *store.Call) error {
 		call.Bill.Estimated = true
 		return b.charge(call)
 	}
+	noteTimeout(call)
 	return b.fail(call, timedOut(call))
 }

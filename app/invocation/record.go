@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/agentpay/agentpay/app/invocation/internal/store"
-	"github.com/agentpay/agentpay/internal/refusal"
+	"github.com/agentpay/agentpay/capabilities/finding"
 	"github.com/agentpay/agentpay/ledger/money"
 )
 
@@ -19,6 +19,8 @@ type Record struct {
 	HeldAt     time.Time       `json:"held_at"`
 	StartedAt  *time.Time      `json:"started_at,omitzero"`
 	FinishedAt *time.Time      `json:"finished_at,omitzero"`
+	// Verdict is what the result says, once it has been delivered.
+	Verdict finding.Verdict `json:"verdict,omitzero"`
 	// Upstream is for operators alone.
 	Upstream *Upstream `json:"upstream,omitzero"`
 }
@@ -30,6 +32,9 @@ type Upstream struct {
 	Interruptions int          `json:"interruptions"`
 	Cost          *money.Money `json:"cost,omitempty"`
 	Loss          money.Money  `json:"loss"`
+	// Cost includes that of the FailedAttempts. Delivered means that Provider gave a result.
+	FailedAttempts []FailedAttempt `json:"failed_attempts,omitzero"`
+	Delivered      bool            `json:"delivered"`
 }
 
 // Record returns any account's call. Whether its asker may see it is for the door to check.
@@ -40,30 +45,17 @@ func (s *Service) Record(ctx context.Context, id string) (record Record, err err
 	}
 	record = Record{
 		AccountID: call.AccountID, HeldAt: call.CreatedAt, StartedAt: call.StartedAt, FinishedAt: call.FinishedAt,
-		Upstream: &Upstream{call.Provider, call.Job, call.Interruptions, call.UpstreamCost, call.Loss},
+		Upstream: &Upstream{
+			Provider: call.Provider, Job: call.Job, Interruptions: call.Interruptions, Cost: call.UpstreamCost,
+			Loss: call.Loss, FailedAttempts: call.FailedAttempts, Delivered: call.Delivered(),
+		},
+	}
+	// A result that waits for its payment is kept back, and so is what it says.
+	if call.Status == Succeeded {
+		record.Verdict = call.Verdict
 	}
 	if record.Invocation, err = s.show(ctx, call); err == nil {
 		record.Input, err = store.ReadPayload(ctx, s.config.DB, call.InputID, retention)
 	}
 	return record, err
-}
-
-// DecideCost ends a call whose cost is unknown, by charging its last known bill or by letting it go free.
-func (s *Service) DecideCost(ctx context.Context, id string, charge bool) error {
-	call, err := s.find(ctx, id)
-	if err != nil {
-		return err
-	}
-	_, err = s.do(stepOn(call.Ref(), func(b *batch, call *store.Call) error {
-		switch {
-		case call.ErrorCode != refusal.CostUnknown:
-			return nil
-		case charge:
-			return b.giveUp(call)
-		}
-		// Its result has been delivered, so it has succeeded.
-		call.ErrorCode, call.ErrorMessage, call.CappedBy = "", "", cappedByOperator
-		return b.settle(call, call.Bill.Price(), money.Zero, nil)
-	}))
-	return err
 }

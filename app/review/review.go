@@ -34,14 +34,17 @@ const (
 
 // Item is a call or a deposit, and the evidence about it.
 type Item struct {
-	ID        string      `json:"id"`
-	AccountID string      `json:"account_id"`
-	Account   string      `json:"account"`
-	WalletID  string      `json:"wallet_id"`
-	Status    string      `json:"status"`
-	Amount    money.Money `json:"amount"`
-	Since     time.Time   `json:"since"`
-	Problem   string      `json:"problem" gorm:"-"`
+	ID        string `json:"id"`
+	AccountID string `json:"account_id"`
+	Account   string `json:"account"`
+	WalletID  string `json:"wallet_id"`
+	Status    string `json:"status"`
+	// Amount is what is at stake: what settling would charge, or else what the payment is for.
+	Amount money.Money `json:"amount"`
+	// Held is the hold of a call whose cost is unknown.
+	Held    money.Money `json:"held,omitzero" gorm:"-"`
+	Since   time.Time   `json:"since"`
+	Problem string      `json:"problem" gorm:"-"`
 	// Actions are those that can be taken. The first is the one to take.
 	Actions []Action `json:"actions" gorm:"-"`
 
@@ -94,6 +97,10 @@ func (i Inbox) find(ctx context.Context, id string) (items []Item, err error) {
 		item := &items[at]
 		if item.PaymentID == "" {
 			item.Problem, item.Actions = "The result was delivered, and the provider has not made its cost final.", []Action{Settle, Release}
+			item.Held = item.Amount
+			if item.Amount, err = i.Invocations.CostDue(ctx, item.ID); err != nil {
+				return nil, err
+			}
 			continue
 		}
 		paid, err := i.Payments.Get(ctx, item.PaymentID)
@@ -123,43 +130,66 @@ func (item *Item) weigh(paid payment.Payment) {
 	}
 }
 
-// Act takes an action on a call or a deposit, and returns the item if it is still in the inbox.
-func (i Inbox) Act(ctx context.Context, id string, action Action) (*Item, error) {
+// Decision is an action on a call or a deposit.
+type Decision struct {
+	ID     string
+	Action Action
+	// Amount, if set, is what the operator agreed to settle for.
+	Amount *money.Money
+}
+
+// Result is what came of a Decision.
+type Result struct {
+	Summary string
+	// Left is the item, if it is still in the inbox.
+	Left *Item
+}
+
+// Act carries a decision out.
+func (i Inbox) Act(ctx context.Context, decision Decision) (Result, error) {
+	id := decision.ID
 	if !ids.Valid("inv", id) && !ids.Valid("dep", id) {
-		return nil, notInInbox()
+		return Result{}, notInInbox()
 	}
 	found, err := i.find(ctx, id)
 	if len(found) == 0 {
-		return nil, cmp.Or(err, notInInbox())
+		return Result{}, cmp.Or(err, notInInbox())
 	}
-	switch item := found[0]; {
-	case !slices.Contains(item.Actions, action):
-		return nil, refusal.Invalid("action", "must be one of %v here. %s", item.Actions, item.Problem)
-	case item.Evidence == nil:
-		err = i.Invocations.DecideCost(ctx, id, action == Settle)
-	case action == Check:
-		_, err = i.Payments.Advance(ctx, item.PaymentID)
-	case item.Evidence.Status == payment.Paid:
-		_, err = i.Invocations.Refund(ctx, id)
-	default:
-		_, err = i.Payments.WriteOff(ctx, item.PaymentID)
+	did, err := i.carryOut(ctx, found[0], decision)
+	if err != nil {
+		return Result{}, err
 	}
-	if err == nil {
-		found, err = i.find(ctx, id)
+	if found, err = i.find(ctx, id); err != nil {
+		return Result{}, err
 	}
-	if err != nil || len(found) == 0 {
-		return nil, err
+	if len(found) == 0 {
+		return Result{Summary: did + ". It has left the inbox."}, nil
 	}
-	return &found[0], nil
+	return Result{fmt.Sprintf("%s. It is still %s.", did, found[0].Status), &found[0]}, nil
 }
 
-// Summary says what came of Act.
-func Summary(id string, action Action, left *Item) string {
-	did := map[Action]string{Check: "Checked the chain for", Settle: "Settled", Release: "Released"}[action]
-	if left != nil {
-		return fmt.Sprintf("%s %s, which is still %s.", did, id, left.Status)
+// carryOut says what it did, from the state that its step left and not from the item as it was read.
+func (i Inbox) carryOut(ctx context.Context, item Item, decision Decision) (did string, err error) {
+	switch {
+	case !slices.Contains(item.Actions, decision.Action):
+		return "", refusal.Invalid("action", "must be one of %v here. %s", item.Actions, item.Problem)
+	case decision.Action == Settle:
+		charged, err := i.Invocations.SettleCost(ctx, item.ID, decision.Amount)
+		return fmt.Sprintf("Settled %s, charging %s", item.ID, charged.Display()), err
+	case item.Evidence == nil:
+		return fmt.Sprintf("Released %s, charging nothing", item.ID), i.Invocations.WaiveCost(ctx, item.ID)
+	case decision.Action == Check:
+		_, err = i.Payments.Advance(ctx, item.PaymentID)
+		return "Checked the chain for " + item.ID, err
+	case item.Evidence.Status == payment.Paid:
+		call, err := i.Invocations.Refund(ctx, item.ID)
+		return fmt.Sprintf("Released %s, refunding %s", item.ID, call.Billing.Refunded.Display()), err
 	}
-	return fmt.Sprintf("%s %s, which has left the inbox.", did, id)
+	left, err := i.Payments.WriteOff(ctx, item.PaymentID)
+	if err == nil && left.Status == payment.Paid {
+		return fmt.Sprintf("Did not release %s, because its payment has just shown on chain", item.ID), nil
+	}
+	return "Released " + item.ID, err
 }
 
 func notInInbox() error {

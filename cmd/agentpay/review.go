@@ -63,10 +63,10 @@ func (c reviewRelease) Run(ctx context.Context, globals *Globals) error {
 
 func decide(ctx context.Context, globals *Globals, id string, action review.Action) error {
 	return globals.administer(ctx, func(g *gateway.Gateway) error {
-		left, err := g.Inbox.Act(ctx, id, action)
+		result, err := g.Inbox.Act(ctx, review.Decision{ID: id, Action: action})
 		if err != nil {
 			return err
 		}
-		return globals.print(map[string]any{"id": id, "in_review": left != nil}, review.Summary(id, action, left))
+		return globals.print(map[string]any{"id": id, "in_review": result.Left != nil}, result.Summary)
 	})
 }

@@ -176,6 +176,10 @@ func TestHowARunEnds(t *testing.T) {
 			t.Errorf("%+v: Apify saw %+v", c, seen)
 		}
 	}
+	// Five runs ended and said what they cost, three of them with no rows. Of the other two nothing is known.
+	if w.Count(`(SELECT FROM usage WHERE account_id = '' HAVING sum(cost) = 5 * 0.012 AND sum(uncosted) = 2) sums`) != 1 {
+		t.Error("the costs of the runs that failed are not all in the sums")
+	}
 }
 
 func TestARunIsResumedAfterARestart(t *testing.T) {

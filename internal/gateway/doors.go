@@ -30,13 +30,13 @@ func (s *Server) openDoors(ctx context.Context) http.Handler {
 	}
 	routes := echo.New()
 	routes.IPExtractor = echo.ExtractIPFromXFFHeader(trust...)
-	routes.Use(s.observe)
 	limits := s.options.Settings.Limits
 	site := api.Site{
-		Accounts: s.Accounts, Invocations: s.Invocations, Catalog: s.plan.catalog, Log: s.log,
+		Accounts: s.Accounts, Invocations: s.Invocations, Catalog: s.plan.catalog, Refusals: s.keepRefusals(ctx), Log: s.log,
 		PublicURL: s.URL, Version: Version(), X402V2: s.Payments.SpeaksV2(),
 		BodyBytes: limits.BodyBytes, LargeBodyBytes: limits.ChatBodyBytes, JSONDepth: limits.JSONDepth,
 	}
+	routes.Use(site.KeepRefusals, s.observe)
 	box := &toolbox.Box{
 		Site: site, Payments: s.Payments, Personal: s.plan.threats.personal, Keyless: s.plan.keyless,
 		Counter: &keyless.Counter{DB: s.DB, Keyring: s.keyring(), FreePerDay: limits.FreeCallsPerDay},
@@ -63,7 +63,7 @@ func (s *Server) openDoors(ctx context.Context) http.Handler {
 	pages := dashboard.New(dashboard.Config{
 		DB: s.DB, Accounts: s.Accounts, Identity: s.Identity, Invocations: s.Invocations, Overrides: s.Overrides, Inbox: s.Inbox, Indicators: s.Indicators, Webhooks: s.Webhooks,
 		Commissions: s.Commissions, Catalog: s.plan.catalog, Capacity: s.plan.providers.capacity, PublicURL: s.URL, Network: network.Name,
-		JSONDepth: limits.JSONDepth, ClientIP: routes.IPExtractor, Log: s.log,
+		JSONDepth: limits.JSONDepth, ClientIP: routes.IPExtractor, Refusals: site.Refusals, Log: s.log,
 		Chat: checkchat.New(s.plan.assistant, s.plan.catalog, s.Invocations, s.log),
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

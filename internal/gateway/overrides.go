@@ -17,7 +17,7 @@ func (g *Gateway) catalogWith(overrides []override.Override) (*capabilities.Cata
 		own := merged[set.Capability]
 		own.Place = config.Flag(set.Capability, "").Place
 		if set.Price != "" || set.MarkupPercent != "" {
-			own.Price, own.MarkupPercent = config.Flag("price", set.Price), config.Flag("markup_percent", set.MarkupPercent)
+			own.Price, own.MarkupPercent = flagOrUnset("price", set.Price), flagOrUnset("markup_percent", set.MarkupPercent)
 		}
 		if set.Availability != "" {
 			own.Withheld = config.Text{}
@@ -33,4 +33,12 @@ func (g *Gateway) catalogWith(overrides []override.Override) (*capabilities.Cata
 		return nil, err
 	}
 	return newCatalog(options.Settings, upstreams, g.plan.threats, options.Decorate)
+}
+
+// flagOrUnset leaves an empty field out altogether, since a capability refuses even the name of one that it lacks.
+func flagOrUnset(name, value string) config.Text {
+	if value == "" {
+		return config.Text{}
+	}
+	return config.Flag(name, value)
 }

@@ -60,6 +60,7 @@ func (c Crawler) pages(ctx context.Context, job capabilities.Job, query webcrawl
 	pages, ended, err := list(ctx, Actor(c), job, crawlMapping(query))
 	if err == nil && len(pages) == 0 && !job.Delivered {
 		err = refusal.New(refusal.FetchFailed, "the page cannot be read: the site refused it, or it has no content. Nothing was charged")
+		err = capabilities.Billed(err, ended.Cost.Cost())
 	}
 	return pages, ended, err
 }

@@ -32,13 +32,15 @@ func list[Item, Row any](ctx context.Context, actor Actor, job capabilities.Job,
 	}
 	switch rows, err = readRows(ctx, actor, ended.DatasetID, mapped); {
 	case err != nil:
-		return nil, ended, upstream.PollFailed(err)
+		err = upstream.PollFailed(err)
 	case len(rows) > 0 || ended.Status == "SUCCEEDED":
 		return rows, ended, nil
 	case ended.Status == "TIMED-OUT" || job.Left <= 0:
-		return nil, ended, capabilities.ErrTimedOut
+		err = capabilities.ErrTimedOut
+	default:
+		err = capabilities.Lost(fmt.Errorf("the run is %s with no rows: %s", ended.Status, actor.server().Redact(ended.Message)))
 	}
-	return nil, ended, capabilities.Lost(fmt.Errorf("the run is %s with no rows: %s", ended.Status, actor.server().Redact(ended.Message)))
+	return nil, ended, capabilities.Billed(err, ended.Cost.Cost())
 }
 
 func listing[Item, Row any](ctx context.Context, actor Actor, job capabilities.Job, mapped mapping[Item, Row]) (capabilities.Listing[Row], error) {

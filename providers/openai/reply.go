@@ -66,11 +66,13 @@ func (c Client) readCompletion(body []byte) (chat.Reply, error) {
 	worked := reply.OutputBytes > 0 || filtered || reply.Usage.CompletionTokens != nil && *reply.Usage.CompletionTokens > 0
 	switch {
 	case upstream.Present(wire.Error):
-		return chat.Reply{}, capabilities.Unavailable(fmt.Errorf("an error inside HTTP 200: %s", c.server().Redact(upstream.TextOf(wire.Error))))
+		err = fmt.Errorf("an error inside HTTP 200: %s", c.server().Redact(upstream.TextOf(wire.Error)))
 	case len(wire.Choices) == 0 || !worked:
-		return chat.Reply{}, capabilities.Unavailable(errors.New("HTTP 200 with no output"))
+		err = errors.New("HTTP 200 with no output")
+	default:
+		return reply, nil
 	}
-	return reply, nil
+	return chat.Reply{}, capabilities.Billed(capabilities.Unavailable(err), reply.Usage.Cost)
 }
 
 func (u wireUsage) read() chat.Usage {

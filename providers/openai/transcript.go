@@ -113,7 +113,8 @@ func (t *transcript) reply(broke error) (reply chat.Reply, err error) {
 	upstream.ReadLoosely(t.usage, &usage)
 	reply = chat.Reply{Usage: usage.read(), OutputBytes: t.outputBytes, Pieces: t.pieces}
 	if counted := reply.Usage.CompletionTokens; !t.worked() && (broke != nil || counted == nil || *counted == 0) {
-		return chat.Reply{}, capabilities.Unavailable(cmp.Or(broke, errors.New("a stream with no output")))
+		err = capabilities.Unavailable(cmp.Or(broke, errors.New("a stream with no output")))
+		return chat.Reply{}, capabilities.Billed(err, reply.Usage.Cost)
 	}
 	message := map[string]any{"role": "assistant", "content": nil}
 	for field, text := range t.texts {

@@ -72,7 +72,7 @@ func (c Client) Collect(ctx context.Context, handle string, save capabilities.Sa
 	switch polled.Status {
 	case "completed":
 	case "failed", "cancelled", "expired":
-		return false, nil, c.server().JobFailed(cmp.Or(upstream.TextOf(polled.Error), polled.Status))
+		return false, polled.Usage.Cost.Cost(), c.server().JobFailed(cmp.Or(upstream.TextOf(polled.Error), polled.Status))
 	default:
 		return false, nil, nil
 	}

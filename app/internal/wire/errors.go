@@ -77,6 +77,7 @@ func StatusOfCall(call invocation.Invocation) int {
 // Refuse turns any error into what its caller may be told, logs its private cause, and sets the headers that go with it.
 func (s Site) Refuse(ctx context.Context, route string, header http.Header, err error) *refusal.Error {
 	refused := asRefusal(err, header)
+	rememberRefusal(ctx, refused)
 	if cause := errors.Unwrap(refused); cause != nil && ctx.Err() == nil {
 		s.Log.Error("request failed", "request", header.Get(echo.HeaderXRequestID), "route", route, "error", cause)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/agentpay/agentpay/app/account"
 	"github.com/agentpay/agentpay/app/invocation"
+	"github.com/agentpay/agentpay/app/refusals"
 	"github.com/agentpay/agentpay/app/signing"
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/internal/ids"
@@ -31,6 +32,7 @@ type Site struct {
 	Accounts    *account.Service
 	Invocations *invocation.Service
 	Catalog     *capabilities.Catalog
+	Refusals    *refusals.Log
 	// PublicURL is where callers reach it. X402V2 adds that version's headers to replies.
 	PublicURL, Version string
 	X402V2             bool

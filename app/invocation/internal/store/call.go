@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/agentpay/agentpay/capabilities"
+	"github.com/agentpay/agentpay/capabilities/finding"
 	"github.com/agentpay/agentpay/internal/refusal"
 	"github.com/agentpay/agentpay/ledger"
 	"github.com/agentpay/agentpay/ledger/money"
@@ -104,11 +105,15 @@ type Progress struct {
 	ResultID      string
 	ErrorCode     refusal.Code
 	ErrorMessage  string
+
+	Verdict        finding.Verdict
+	FailedAttempts []FailedAttempt `gorm:"serializer:json"`
 }
 
 const (
 	progressColumns = `status, waiting, turn, provider, fallbacks, owner, attempt, interruptions, job, queued_at, started_at,
-		deadline_at, finished_at, billing, charged, refunded, loss, upstream_cost, bill, capped_by, result_id, error_code, error_message`
+		deadline_at, finished_at, billing, charged, refunded, loss, upstream_cost, bill, capped_by, result_id, error_code, error_message,
+		verdict, failed_attempts`
 	callColumns = `id, source, mode, account_id, key_id, wallet_id, scope, idempotency_key, request_hash, request_id, trace, endpoint,
 		input_id, input_bytes, terms, timeout_sec, repeatable, max_charge, reserved, payment_id, created_at, start_by, ` + progressColumns
 )

@@ -19,6 +19,9 @@ type Usage struct {
 	touched         bool
 }
 
+// CappedByOperator is the CappedBy of a call that the operator let go free.
+const CappedByOperator = "operator"
+
 const usageColumns = "open_calls, open_input_bytes, uncharged_minute, uncharged_calls, loss_day, loss"
 
 var updateUsage = database.BulkUpdate[Usage]("accounts", "id", usageColumns)
@@ -43,13 +46,16 @@ func (u *Usage) CountUncharged() {
 func (u *Usage) Close(call *Call) {
 	u.OpenCalls--
 	u.OpenInputBytes -= call.InputBytes
+	u.touched = true
+	if call.CappedBy == CappedByOperator { // The operator's own decision never counts against the account.
+		return
+	}
 	if call.Source == SourceWallet { // Losses by x402 have their own cap, and never stop a wallet.
 		u.Loss = u.Loss.Add(call.Loss)
 	}
 	if call.Charged.IsZero() && call.Reserved.IsPositive() {
 		u.UnchargedCalls++
 	}
-	u.touched = true
 }
 
 func (u *Usage) dirty() bool { return u.touched }

@@ -1,0 +1,52 @@
+package refusals
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// Refusal is a line in a list of refusals.
+type Refusal struct {
+	RequestID   string    `json:"request_id"`
+	AccountID   string    `json:"account_id,omitzero"`
+	AccountName string    `json:"account_name,omitzero"`
+	KeyID       string    `json:"key_id,omitzero"`
+	KeyName     string    `json:"key_name,omitzero"`
+	Route       string    `json:"route"`
+	Code        string    `json:"code"`
+	Message     string    `json:"message"`
+	CreatedAt   time.Time `json:"created_at"`
+}
+
+// Query picks refusals. An empty field picks all.
+type Query struct {
+	AccountID, RequestID string
+	// Before is the last request id of the previous page.
+	Before string
+	Limit  int
+}
+
+// List returns the newest refusals that a query picks, with those that this process has yet to write.
+func (l *Log) List(ctx context.Context, query Query) (page []Refusal, err error) {
+	if err := l.Flush(context.WithoutCancel(ctx)); err != nil {
+		return nil, err
+	}
+	picked := l.DB.ORM(ctx).Table("refusals").
+		Select(`*, (SELECT name FROM accounts WHERE id = account_id) AS account_name,
+			(SELECT name FROM agent_keys WHERE id = key_id) AS key_name`).
+		Where(`created_at > (SELECT agentpay_now()) - CAST(? AS interval)`, Retention)
+	if query.AccountID != "" {
+		picked = picked.Where("account_id = ?", query.AccountID)
+	}
+	if query.RequestID != "" {
+		picked = picked.Where("request_id = ?", query.RequestID)
+	}
+	if query.Before != "" {
+		picked = picked.Where("request_id < ?", query.Before)
+	}
+	if err := picked.Order("request_id DESC").Limit(query.Limit).Scan(&page).Error; err != nil {
+		return nil, fmt.Errorf("list refusals: %w", err)
+	}
+	return page, nil
+}
