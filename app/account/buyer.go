@@ -32,7 +32,7 @@ func (s *Service) OpenForBuyer(ctx context.Context, payer, secret string) (Key, 
 			return nil
 		})
 	})
-	key, readErr := s.Authenticate(ctx, secret)
+	key, readErr := s.AuthenticateBought(ctx, secret)
 	switch {
 	case err == nil || readErr == nil:
 		return key, readErr

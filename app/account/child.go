@@ -60,7 +60,13 @@ func (s *Service) Mint(ctx context.Context, caller Caller, asked Child) (issued 
 		child.LifetimeLimit, child.Delegate = lower(&asked.Budget, parent.LifetimeLimit), asked.Delegate && len(child.Ancestors) < depthMax
 		child.ExpiresAt, child.CreatedAt = new(book.Now().Add(asked.Life)), book.Now()
 		child.ExpiresAt = child.Within([]Key{parent}, book.Now()).ExpiresAt
-		return tx.ORM(ctx).Clauses(clause.OnConflict{DoNothing: true}).Create(child).Error
+		if err := tx.ORM(ctx).Clauses(clause.OnConflict{DoNothing: true}).Create(child).Error; err != nil {
+			return err
+		}
+		tx.Queue(`UPDATE agent_keys SET child_number = 1 + (
+				SELECT coalesce(max(child_number), 0) FROM agent_keys WHERE parent_id = $2 AND child_number IS NOT NULL)
+			WHERE id = $1 AND child_number IS NULL`, child.ID, parent.ID)
+		return nil
 	})
 	return issued, err
 }
@@ -93,9 +99,18 @@ func checkRoom(orm *gorm.DB, parentID string, now time.Time) error {
 // Children returns a page of the keys that a key has minted, newest first, and how many there are in all.
 func (s *Service) Children(ctx context.Context, parent Key, offset, limit int) (children []Key, total int64, err error) {
 	now, err := s.db.Now(ctx)
-	if err == nil {
-		err = s.db.ORM(ctx).Model(&Key{}).Where("parent_id = ? AND parent_id <> ''", parent.ID).Count(&total).Order("id DESC").Offset(offset).Limit(limit).Find(&children).Error
+	if err != nil {
+		return nil, 0, err
 	}
+	// Children are numbered without gaps, so neither the count nor a late page reads the ones before it.
+	err = s.db.ORM(ctx).Raw(`SELECT child_number FROM agent_keys WHERE parent_id = ? AND child_number IS NOT NULL
+		ORDER BY child_number DESC LIMIT 1`, parent.ID).Scan(&total).Error
+	if err != nil {
+		return nil, 0, err
+	}
+	newest := total - int64(offset)
+	err = s.db.ORM(ctx).Where("parent_id = ? AND child_number > ? AND child_number <= ?", parent.ID, newest-int64(limit), newest).
+		Order("child_number DESC").Find(&children).Error
 	for i := range children {
 		children[i] = children[i].Within([]Key{parent}, now)
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/agentpay/agentpay/internal/chores"
 	"github.com/agentpay/agentpay/internal/ids"
 	"github.com/agentpay/agentpay/internal/refusal"
 )
@@ -16,6 +17,13 @@ const (
 	// secretBytes is enough entropy that a fast hash, with no salt, is safe to store.
 	secretBytes      = 24
 	fingerprintChars = 4
+
+	// wrongKeyMemory is how long a wrong secret is refused with no query.
+	wrongKeyMemory = 10 * time.Minute
+	// Beyond refusedKeysPerSecond in a process, a refused secret is answered late. One that works never is.
+	refusedKeysPerSecond = 50
+	lookupsAtOnceMax     = 3
+	lookupWaitMax        = 10 * time.Second
 )
 
 // Caller is who presented a secret. These facts never change for a secret, so they can be cached;
@@ -58,29 +66,76 @@ func (k Key) Caller() Caller {
 	return Caller{KeyID: k.ID, AccountID: k.AccountID, WalletID: k.WalletID, RootID: k.Root(), secretHash: k.SecretHash}
 }
 
-// Authenticate returns the key for a secret, if it may be used now.
+// Authenticate returns the key for a secret, if it may be used now. A wrong secret costs no query the second time.
 func (s *Service) Authenticate(ctx context.Context, secret string) (Key, error) {
-	if !strings.HasPrefix(secret, secretPrefix) {
+	key, err := s.authenticate(ctx, secret)
+	if refusal.From(err) == nil {
+		return key, err
+	}
+	if _, calm := s.refusedKeys.take(time.Now(), time.Second/refusedKeysPerSecond); !calm {
+		chores.Pause(ctx, refusalDelay)
+	}
+	return key, err
+}
+
+func (s *Service) authenticate(ctx context.Context, secret string) (Key, error) {
+	hash := ids.HashOf(secret)
+	if !strings.HasPrefix(secret, secretPrefix) || s.knownToBeWrong(hash) {
 		return Key{}, invalidKey()
 	}
+	// Anybody can send new secrets, so those share a few connections.
+	if !s.knownKeys.Contains(hash) {
+		waiting, cancel := context.WithTimeout(ctx, lookupWaitMax)
+		defer cancel()
+		if !s.lookups.Take(waiting, "", 1) {
+			return Key{}, refusal.New(refusal.ServiceUnavailable,
+				"too many new keys are being looked up: send the same request again shortly")
+		}
+		defer s.lookups.Give("", 1)
+	}
+	key, wrong, err := s.lookUp(ctx, hash)
+	if wrong {
+		s.wrongKeys.Add(hash, time.Now())
+	}
+	return key, err
+}
+
+func (s *Service) knownToBeWrong(hash string) bool {
+	foundAt, found := s.wrongKeys.Get(hash)
+	return found && time.Since(foundAt) < wrongKeyMemory
+}
+
+// AuthenticateBought is Authenticate for a secret from SecretFor, whose key any process may be about to make.
+// It always asks the database, and remembers no miss.
+func (s *Service) AuthenticateBought(ctx context.Context, secret string) (Key, error) {
 	hash := ids.HashOf(secret)
+	s.wrongKeys.Remove(hash)
+	key, _, err := s.lookUp(ctx, hash)
+	return key, err
+}
+
+// lookUp reads a key by the hash of its secret. Wrong means that it is unknown or revoked, which does not pass.
+func (s *Service) lookUp(ctx context.Context, hash string) (_ Key, wrong bool, err error) {
 	key, err := take[Key](s.db.ORM(ctx), "secret_hash", hash, invalidKey())
+	wrong = refusal.Is(err, refusal.KeyInvalid)
 	if err == nil {
 		key, err = inForce(s.db.ORM(ctx), key)
 	}
 	if err == nil {
-		err = key.Accepts(key.Caller())
+		wrong, err = key.Status == KeyRevoked, key.Accepts(key.Caller())
+	}
+	if refusal.From(err) != nil {
+		s.knownKeys.Remove(hash)
 	}
 	if err != nil {
-		s.knownKeys.Remove(hash)
-		return Key{}, err
+		return Key{}, wrong, err
 	}
 	s.knownKeys.Add(hash, key.Caller())
-	return key, nil
+	return key, false, nil
 }
 
 // Identify is Authenticate without the database, for a secret seen before. It proves nothing about the key's
-// state: use it only where Key.Accepts is then asked under the account's lock.
+// state: use it only where Key.Accepts is then asked, or to choose whose bounds a request counts against.
 func (s *Service) Identify(ctx context.Context, secret string) (Caller, error) {
 	if caller, known := s.knownKeys.Get(ids.HashOf(secret)); known {
 		return caller, nil

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -13,6 +14,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/agentpay/agentpay/internal/database"
+	"github.com/agentpay/agentpay/internal/quota"
 	"github.com/agentpay/agentpay/internal/refusal"
 	"github.com/agentpay/agentpay/ledger"
 )
@@ -28,12 +30,30 @@ type Service struct {
 	db           *database.DB
 	capabilities func(accountID string) []string
 	knownKeys    *lru.Cache[string, Caller]
+	// wrongKeys has the hashes of secrets that were unknown or revoked, and when each was found to be.
+	wrongKeys *lru.Cache[string, time.Time]
+	// refusedKeys paces the answers to secrets that are refused, and lookups bounds the queries for new ones.
+	refusedKeys pace
+	lookups     *quota.Pool
+
+	readsPerSecond int
+	readPaces      *lru.Cache[string, *pace]
+	reading        *quota.Pool
 }
 
-// New returns a Service. Capabilities lists the ids that an account's key may be given.
-func New(db *database.DB, capabilities func(accountID string) []string) *Service {
-	knownKeys, _ := lru.New[string, Caller](knownKeysMax) // It fails only on a size below one.
-	return &Service{db: db, capabilities: capabilities, knownKeys: knownKeys}
+// New returns a Service. Capabilities lists the ids that an account's key may be given, and readsPerSecond is each
+// key's rate of reads.
+func New(db *database.DB, capabilities func(accountID string) []string, readsPerSecond int) *Service {
+	s := &Service{
+		db: db, capabilities: capabilities, readsPerSecond: readsPerSecond,
+		lookups: quota.New(2*lookupsAtOnceMax, lookupsAtOnceMax),
+		reading: quota.New(readsAtOnceMax, accountReadsAtOnceMax),
+	}
+	// These fail only on a size below one.
+	s.knownKeys, _ = lru.New[string, Caller](knownKeysMax)
+	s.wrongKeys, _ = lru.New[string, time.Time](knownKeysMax)
+	s.readPaces, _ = lru.New[string, *pace](knownKeysMax)
+	return s
 }
 
 // change runs work under the account's lock, the one that every call takes, so its effect is immediate.

@@ -14,7 +14,6 @@ import (
 	"github.com/agentpay/agentpay/app/keyless"
 	"github.com/agentpay/agentpay/app/media"
 	"github.com/agentpay/agentpay/app/signing"
-	"github.com/agentpay/agentpay/internal/refusal"
 	"github.com/agentpay/agentpay/x402/riskcheck"
 )
 
@@ -41,7 +40,7 @@ type door struct{ Config }
 func Mount(server *echo.Echo, config Config) {
 	d := door{config}
 	server.HTTPErrorHandler = d.AnswerError
-	server.Use(wire.EveryRequest, wire.AllowBrowsers)
+	server.Use(wire.EveryRequest, wire.AllowBrowsers, d.TrackDelivery, d.BoundBodies())
 
 	server.GET(prefix+"/key", d.authenticated(d.key))
 	server.GET(prefix+"/wallet", d.authenticated(d.wallet))
@@ -60,13 +59,13 @@ func Mount(server *echo.Echo, config Config) {
 
 	server.GET(prefix+"/catalog", d.authenticated(d.catalog))
 	server.GET(prefix+"/catalog/endpoints/:id", d.authenticated(d.endpoint))
-	server.POST(prefix+"/discover", d.authenticated(d.discover))
-	server.POST(prefix+"/inspect", d.authenticated(d.inspect))
+	server.POST(prefix+"/discover", d.authenticated(d.discover), d.paced)
+	server.POST(prefix+"/inspect", d.authenticated(d.inspect), d.paced)
 	server.GET(prefix+"/tools", d.authenticated(d.builtTools))
 	server.GET(prefix+"/models", d.authenticated(d.models))
 
-	server.POST(prefix+"/quote", d.identified(d.quote))
-	server.POST(prefix+"/invocations", d.identified(d.invoke))
+	server.POST(prefix+"/quote", d.Identified(wire.Bearer, d.quote), d.paced)
+	server.POST(prefix+"/invocations", d.Identified(wire.Bearer, d.invoke))
 	server.GET(prefix+"/invocations", d.authenticated(d.invocations))
 	server.GET(prefix+"/invocations/:id", d.authenticated(d.invocation))
 	server.POST(prefix+"/invocations/:id/cancel", d.authenticated(d.cancel))
@@ -76,8 +75,13 @@ func Mount(server *echo.Echo, config Config) {
 	server.Match([]string{http.MethodGet, http.MethodHead}, media.Path+":name", d.media)
 }
 
+// authenticated checks the key before a handler runs, and holds a GET to the key's bounds on reads.
 func (d door) authenticated(next func(echo.Context, account.Key) error) echo.HandlerFunc {
+	reading := d.Reading(wire.Bearer, next)
 	return func(c echo.Context) error {
+		if c.Request().Method == http.MethodGet {
+			return reading(c)
+		}
 		key, err := d.Accounts.Authenticate(c.Request().Context(), wire.Bearer(c))
 		if err != nil {
 			return err
@@ -86,26 +90,16 @@ func (d door) authenticated(next func(echo.Context, account.Key) error) echo.Han
 	}
 }
 
-// identified is for handlers that check the key under the account's lock anyway, and saves them a query.
-// A request that fails before that check is authenticated afterwards, so that a bad key is always what it hears of.
-func (d door) identified(next func(echo.Context, account.Caller) error) echo.HandlerFunc {
+// paced counts a POST that changes nothing as a read.
+func (d door) paced(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		caller, err := d.Accounts.Identify(c.Request().Context(), wire.Bearer(c))
 		if err != nil {
 			return err
 		}
-		// Shedding a flood must cost no query.
-		if err = next(c, caller); !callersFault(err) || refusal.Is(err, refusal.RateLimited) {
+		if err := d.Accounts.PaceRead(c.Request().Context(), caller, 1); err != nil {
 			return err
 		}
-		if _, keyErr := d.Accounts.Authenticate(c.Request().Context(), wire.Bearer(c)); callersFault(keyErr) {
-			return keyErr
-		}
-		return err
+		return next(c)
 	}
-}
-
-func callersFault(err error) bool {
-	refused := refusal.From(err)
-	return refused != nil && wire.StatusOf(refused.Code) < http.StatusInternalServerError
 }

@@ -118,6 +118,13 @@ var sumRules = []ledger.Rule{
 			GROUP BY 1, 2) called USING (key_id, period)
 		WHERE coalesce(amount, 0) <> coalesce(total, 0)`},
 
+	{Name: "a key's calls are numbered without gaps", Query: `
+		SELECT key_id, format('it has %s calls, and %s are numbered up to %s',
+			count(called), count(number), coalesce(max(number), 0))
+		FROM (SELECT key_id, id, true AS called FROM invocations WHERE key_id IS NOT NULL) calls
+		FULL JOIN (SELECT key_id, invocation_id AS id, number FROM call_numbers) numbers USING (key_id, id)
+		GROUP BY key_id HAVING (count(called), count(number), max(number)) IS DISTINCT FROM (count(*), count(*), count(*))`},
+
 	{Name: "the sums behind reports equal the finished calls", Query: `
 		SELECT coalesce(nullif(account_id, ''), 'all accounts'), format('on %s they show %s and the calls %s', day, summed.figures, called.figures)
 		FROM (SELECT account_id, day, ARRAY[sum(calls), sum(failed), sum(charged), sum(refunded), sum(cost), sum(loss)] AS figures FROM usage GROUP BY 1, 2) summed

@@ -61,7 +61,7 @@ func (s Service) Buy(ctx context.Context, request deposit.Request, admit func() 
 		terms.DepositID = claim
 	}
 	key.Secret = account.SecretFor(claim)
-	if key.Key, err = s.Accounts.Authenticate(ctx, key.Secret); refusal.Is(err, refusal.KeyInvalid) {
+	if key.Key, err = s.Accounts.AuthenticateBought(ctx, key.Secret); refusal.Is(err, refusal.KeyInvalid) {
 		key.Key, err = s.open(ctx, payment.Order{Terms: terms}, request.Proof, key.Secret, admit)
 	}
 	if err == nil {
@@ -108,7 +108,7 @@ func (s Service) open(ctx context.Context, order payment.Order, header, secret s
 		return s.Accounts.OpenForBuyer(ctx, order.Proof.Authorization.From.Hex(), secret)
 	}
 	// A twin of this request may have made the account and used the payment meanwhile.
-	if key, twinErr := s.Accounts.Authenticate(ctx, secret); twinErr == nil {
+	if key, twinErr := s.Accounts.AuthenticateBought(ctx, secret); twinErr == nil {
 		return key, nil
 	}
 	return key, err

@@ -21,41 +21,63 @@ type admission struct {
 	input           store.Payload
 	// claim is the verified payment of a call that is paid by x402.
 	claim *payment.Payment
+	// delivery is set if the request has no idempotency key, and so may join a call or leave its own to a retry.
+	delivery *Delivery
+	// callerLeft is closed once the caller has gone, and wait is how long it would stay.
+	callerLeft <-chan struct{}
+	wait       time.Duration
 }
 
-// Invoke admits a call, or finds the one that this idempotency key already made, and waits up to wait for it
-// to end. A refusal moves no money and does not use up the idempotency key.
+// Invoke admits a call, or finds the one that this request repeats, and waits up to wait for it to end.
+// A refusal moves no money and does not use up the idempotency key. An error about a call that may exist
+// has its invocation_id.
 func (s *Service) Invoke(ctx context.Context, request Request, wait time.Duration) (_ Invocation, replayed bool, err error) {
-	if err := s.CheckIdempotencyKey(request.IdempotencyKey); err != nil {
-		return Invocation{}, false, err
-	}
-	asked := admission{application: s.apply(request), id: ids.New("inv"), input: store.NewPayload(request.Input)}
-	if asked.hash, err = request.hash(); err != nil {
-		return Invocation{}, false, err
-	}
 	// Watching starts before admission, so that the quickest call cannot end unseen.
-	ended, stop := s.watchers.watch(asked.id)
+	id, requestID := ids.New("inv"), request.RequestID
+	ended, stop := s.watchers.watch(id)
 	defer stop()
 
+	// The request is not used after this, so that a large input is not kept in memory during the wait.
+	call, err := s.accept(ctx, id, request, wait)
+	noteAdmitted(ctx)
+	if err != nil {
+		return Invocation{}, false, err
+	}
+	if call.ID != id && wait > 0 && !isFinal(call.Status) {
+		ended, stop = s.watchers.watch(call.ID)
+		defer stop()
+		s.Hear(call.ID) // It may have ended between the admission and the watch.
+	}
+	shown, err := s.awaitAndShow(ctx, call, ended, wait)
+	return shown, call.RequestID != requestID, err
+}
+
+// accept admits a request under a new id, or returns the call that it repeats.
+func (s *Service) accept(ctx context.Context, id string, request Request, wait time.Duration) (call *store.Call, err error) {
+	if err := s.CheckIdempotencyKey(request.IdempotencyKey); err != nil {
+		return nil, err
+	}
+	asked := admission{
+		application: s.apply(request), id: id, input: store.NewPayload(request.Input),
+		trace: telemetry.Parent(ctx), callerLeft: ctx.Done(), wait: wait,
+	}
+	asked.hash, err = request.hash()
+	if err != nil {
+		return nil, err
+	}
+	if request.mayJoin() {
+		asked.delivery = DeliveryIn(ctx)
+	}
+
 	// A caller that hangs up must not leave a staged input or a claim behind.
-	var call *store.Call
 	admitting, span := telemetry.Start(context.WithoutCancel(ctx), "admit")
-	if asked.trace = telemetry.Parent(ctx); request.X402 != nil {
+	if request.X402 != nil {
 		call, err = s.admitByX402(admitting, asked)
 	} else {
 		call, err = s.admit(admitting, asked)
 	}
 	endSpan(span, call, refusal.From(err))
-	if err != nil {
-		return Invocation{}, false, err
-	}
-	if call.ID != asked.id && wait > 0 && !isFinal(call.Status) {
-		ended, stop = s.watchers.watch(call.ID)
-		defer stop()
-		s.Hear(call.ID) // It may have ended between the admission and the watch.
-	}
-	shown, err := s.show(ctx, s.await(ctx, call, ended, wait))
-	return shown, call.RequestID != request.RequestID, err
+	return call, err
 }
 
 func (s *Service) admit(ctx context.Context, asked admission) (*store.Call, error) {
@@ -64,18 +86,24 @@ func (s *Service) admit(ctx context.Context, asked admission) (*store.Call, erro
 			return nil, fmt.Errorf("store the input: %w", err)
 		}
 	}
-	request := store.Request{Scope: asked.Caller.Scope(), IdempotencyKey: asked.IdempotencyKey}
-	admitting := &step{
-		needs:  asked.needs(request),
-		bytes:  asked.input.BatchBytes(),
-		decide: func(b *batch) (*store.Call, error) { return s.decideAdmission(b, asked, b.Earlier(request)) },
-	}
-	call, err := s.do(admitting)
-	// After an error that is no refusal the call may exist, and then it needs its input.
-	if err == nil && call.ID != asked.id || admitting.refused != nil {
+	admitting := s.newAdmissionStep(asked)
+	call, err := admitting.commit()
+	switch {
+	case err == nil:
+		asked.delivery.track(call.Ref(), asked)
+		if call.ID != asked.id {
+			asked.input.Unstage(ctx, s.config.DB)
+		}
+		return call, nil
+	case admitting.inDoubt(err):
+		// The call may exist, and then it needs its input.
+		asked.delivery.track(store.Ref{ID: admitting.callID, AccountID: asked.Caller.AccountID}, asked)
+		asked.delivery.setOutstanding(true)
+		return nil, mayExist(admitting.callID).Because(err)
+	case admitting.refused != nil:
 		asked.input.Unstage(ctx, s.config.DB)
 	}
-	return call, err
+	return nil, err
 }
 
 func (s *Service) decideAdmission(b *batch, asked admission, earlier *store.Call) (*store.Call, error) {

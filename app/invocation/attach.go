@@ -27,14 +27,15 @@ func (w *Worker) Stream(ctx context.Context, request Request, wait time.Duration
 	defer w.handling.Done()
 	s := w.service
 	request.attached = true
+	caller := request.Caller
 	admitted, replayed, err := s.Invoke(context.WithoutCancel(ctx), request, 0)
 	if err != nil {
 		return admitted, err
 	}
 	if replayed {
-		return s.Await(ctx, request.Caller, admitted.ID, wait)
+		return s.Await(ctx, caller, admitted.ID, wait)
 	}
-	ref := store.Ref{ID: admitted.ID, AccountID: request.Caller.AccountID}
+	ref := store.Ref{ID: admitted.ID, AccountID: caller.AccountID}
 	listener := &capabilities.Listener{Gone: ctx.Done(), Send: func(piece []byte) error { return send(ref.ID, piece) }}
 	woken, stop := s.watchers.watch(ref.ID)
 	defer stop()
@@ -45,7 +46,7 @@ func (w *Worker) Stream(ctx context.Context, request Request, wait time.Duration
 		case call == nil:
 			return admitted, nil
 		case call.Status != Authorized:
-			return s.show(context.WithoutCancel(ctx), call)
+			return s.awaitAndShow(context.WithoutCancel(ctx), call, woken, 0)
 		case call.Waiting:
 			select {
 			case <-woken:

@@ -22,7 +22,7 @@ func (s *Service) Cancel(caller account.Caller, id string) (Invocation, error) {
 			return nil
 		case call.PaymentID != "":
 			return refusal.New(refusal.NotCancellable, "a call paid by x402 cannot be cancelled: read it with GET /agent/v1/invocations/%s", id)
-		case call.Status != Authorized || call.StartedAt != nil:
+		case !unstarted(call):
 			return refusal.New(refusal.NotCancellable,
 				"the call has started or ended, and can no longer be cancelled: read it with GET /agent/v1/invocations/%s", id)
 		}
@@ -33,6 +33,8 @@ func (s *Service) Cancel(caller account.Caller, id string) (Invocation, error) {
 	}
 	return view(call), nil
 }
+
+func unstarted(call *store.Call) bool { return call.Status == Authorized && call.StartedAt == nil }
 
 // ReleaseRevoked releases the queued calls of a key that has just been revoked. The sweep would do it a moment later.
 func (s *Service) ReleaseRevoked(ctx context.Context, keyID string) error {

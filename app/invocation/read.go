@@ -26,7 +26,32 @@ func (s *Service) Await(ctx context.Context, caller account.Caller, id string, w
 	if !caller.Sees(call.AccountID, call.Scope) {
 		return Invocation{}, notFound()
 	}
-	return s.show(ctx, s.await(ctx, call, ended, wait))
+	return s.awaitAndShow(ctx, call, ended, wait)
+}
+
+// awaitAndShow waits for a call, and then for the database if its result cannot be read yet. Any error names the call.
+func (s *Service) awaitAndShow(
+	ctx context.Context, call *store.Call, ended <-chan *store.Call, wait time.Duration,
+) (Invocation, error) {
+	waitEnds := time.Now().Add(wait)
+	call = s.await(ctx, call, ended, wait)
+	until := time.Now().Add(min(time.Until(waitEnds), outageWaitMax))
+	shown, err := s.show(ctx, call)
+	for databaseUnavailable(err) && s.pause(ctx.Done(), until) {
+		shown, err = s.show(ctx, call)
+	}
+	if err != nil {
+		DeliveryIn(ctx).setOutstanding(true)
+		return shown, Unreadable(call.ID, err)
+	}
+	return shown, nil
+}
+
+// Unreadable is the error of a call that exists, and whose result could not be read.
+func Unreadable(id string, cause error) error {
+	return refusal.New(refusal.ServiceUnavailable, "%s may have been charged, and could not be read just now: "+
+		"read it by its id, or send the same request again, which will not pay twice", id).
+		With("invocation_id", id).Because(cause)
 }
 
 // MadeWith returns the id of the call that an idempotency key has made, which is empty if it has made none.

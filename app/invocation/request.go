@@ -76,6 +76,15 @@ func (a application) needs(request store.Request) store.Needs {
 	return store.Needs{AccountID: a.Caller.AccountID, Caller: &a.Caller, Request: request, CountInFlight: a.offer.InFlightMax > 0}
 }
 
+// ImplicitKey is the idempotency key of a request that brought none.
+func ImplicitKey(requestID string) string { return "request:" + requestID }
+
+// mayJoin reports whether the request can be told from a retry only by its content. A payment names its own call,
+// and a stream stops when its caller leaves, so neither leaves anything to join.
+func (r Request) mayJoin() bool {
+	return r.IdempotencyKey == ImplicitKey(r.RequestID) && r.X402 == nil && !r.attached
+}
+
 // CheckIdempotencyKey refuses a key that is missing or cannot be stored.
 func (s *Service) CheckIdempotencyKey(key string) error {
 	switch bytesMax := s.config.Limits.IdempotencyKeyBytes; {

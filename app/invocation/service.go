@@ -18,6 +18,7 @@ import (
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/internal/database"
 	"github.com/agentpay/agentpay/internal/groupcommit"
+	"github.com/agentpay/agentpay/internal/ids"
 	"github.com/agentpay/agentpay/internal/telemetry"
 	"github.com/agentpay/agentpay/ledger/money"
 )
@@ -72,7 +73,10 @@ type Config struct {
 
 // Service admits, reads and ends calls. It is safe for concurrent use.
 type Service struct {
-	config       Config
+	config Config
+	// process is the name under which this process beats, runs calls and holds their callers.
+	process      string
+	departures   departures
 	committer    *groupcommit.Committer[*step]
 	gate         gate
 	watchers     watchers
@@ -92,7 +96,9 @@ func New(ctx context.Context, config Config) (*Service, error) {
 	}
 	s := &Service{
 		config:       config,
+		process:      ids.New("prc"),
 		inline:       inline,
+		departures:   departures{storing: make(chan struct{}, 1)},
 		gate:         gate{byKey: map[string]*keyGate{}},
 		watchers:     watchers{byCall: map[string][]chan *store.Call{}, dismissed: make(chan struct{})},
 		redisWarning: rate.Sometimes{Interval: redisWarningEvery},

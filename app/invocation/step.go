@@ -13,6 +13,9 @@ import (
 	"github.com/agentpay/agentpay/ledger"
 )
 
+// slotConflictsMax is how often a batch may lose a provider's last slots to another process before it locks them first.
+const slotConflictsMax = 3
+
 // step is one durable change to one call. Many share a transaction.
 type step struct {
 	needs store.Needs
@@ -24,6 +27,8 @@ type step struct {
 
 	call    store.Call
 	refused error
+	// untried means that the step was last turned away for overload, before it reached the database.
+	untried bool
 }
 
 func (s *step) Lock() string { return s.needs.AccountID }
@@ -65,13 +70,16 @@ func stepOn(ref store.Ref, change func(*batch, *store.Call) error) *step {
 func (s *Service) do(step *step) (*store.Call, error) {
 	if caller := step.needs.Caller; caller != nil {
 		leave, err := s.gate.enter(caller.RootID)
-		if step.refused = err; err != nil {
+		if err != nil {
+			step.refused, step.untried = err, true
 			return nil, err
 		}
 		defer leave()
 	}
-	switch err := s.committer.Do(step); {
-	case errors.Is(err, groupcommit.ErrOverloaded):
+	err := s.committer.Do(step)
+	step.untried = errors.Is(err, groupcommit.ErrOverloaded)
+	switch {
+	case step.untried:
 		return nil, overloaded().Because(err)
 	case ledger.ReferenceUsed(err):
 		return nil, refusal.New(refusal.ReservationConflict,
@@ -99,39 +107,55 @@ func (c batches) CommitWaiting(steps []*step) error {
 	return err
 }
 
-func (batches) StepFault(err error) bool {
-	return !database.Transient(err) && !database.LockTimedOut(err)
+func (batches) StepFault(err error) bool { return !databaseUnavailable(err) }
+
+// databaseUnavailable reports whether the same work may succeed once the database answers in time.
+func databaseUnavailable(err error) bool {
+	return database.Transient(err) || database.LockTimedOut(err)
 }
 
 // commit runs the steps whose accounts lock gets, and returns the accounts that it did not get.
-func (c batches) commit(lock func(*database.Tx, ...string) *ledger.Book, steps []*step) (skipped map[string]bool, err error) {
-	needs := make([]store.Needs, len(steps))
-	for i, step := range steps {
-		needs[i] = step.needs
+func (c batches) commit(lock func(*database.Tx, ...string) *ledger.Book, steps []*step) (map[string]bool, error) {
+	began := time.Now()
+	options := store.Options{LockAccounts: lock, Process: c.service.process, SilenceMax: patience.ForHeartbeat}
+	b, skipped, err := c.transact(options, steps)
+	for conflicts := 1; store.SlotsTaken(err) && !options.LockProviders; conflicts++ {
+		options.LockProviders = conflicts == slotConflictsMax
+		b, skipped, err = c.transact(options, steps)
 	}
-	// A batch serves many requests, so it ends with none of them. Transact bounds its time.
-	ctx, began := context.Background(), time.Now()
-	var b *batch
-	err = database.Retry(ctx, func() error {
-		return c.service.config.DB.Transact(ctx, func(ctx context.Context, tx *database.Tx) error {
-			loaded, err := store.Load(ctx, tx, lock, needs)
-			if err != nil {
-				return err
-			}
-			b = &batch{Batch: loaded}
-			if skipped, err = b.decide(steps); err == nil {
-				b.tellOfEnds()
-				b.Write(tx)
-			}
-			return err
-		})
-	})
 	if err != nil {
 		return nil, fmt.Errorf("commit %d step(s): %w", len(steps), err)
 	}
 	c.service.signal(b)
 	c.service.observe(b, len(steps), time.Since(began))
 	return skipped, nil
+}
+
+func (c batches) transact(options store.Options, steps []*step) (b *batch, skipped map[string]bool, err error) {
+	// A batch serves many requests, so it ends with none of them. Transact bounds its time.
+	ctx := context.Background()
+	err = database.Retry(ctx, func() error {
+		// A step may need more when it runs again, to find its own write.
+		needs := make([]store.Needs, len(steps))
+		for i, step := range steps {
+			needs[i] = step.needs
+		}
+		return c.service.config.DB.ForSteps().Transact(ctx, func(ctx context.Context, tx *database.Tx) error {
+			loaded, err := store.Load(ctx, tx, options, needs)
+			if err != nil {
+				return err
+			}
+			b = &batch{Batch: loaded}
+			skipped, err = b.decide(steps)
+			if err != nil {
+				return err
+			}
+			b.tellOfEnds()
+			b.Write(tx)
+			return nil
+		})
+	})
+	return b, skipped, err
 }
 
 func (b *batch) decide(steps []*step) (skipped map[string]bool, err error) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/agentpay/agentpay/app/invocation/internal/store"
 	"github.com/agentpay/agentpay/internal/chores"
+	"github.com/agentpay/agentpay/internal/database"
 )
 
 const (
@@ -30,8 +31,9 @@ var patience = store.Patience{ForTask: 4 * time.Second, ForHeartbeat: 12 * time.
 
 // Sweeper keeps this process's heartbeat and moves on the calls that nobody else will. Every process runs one.
 type Sweeper struct {
-	service *Service
-	process string
+	service  *Service
+	process  string
+	presence *database.Presence
 	// enqueues is false in a process that takes no tasks. Were none taking them anywhere, it would only fill the queue.
 	enqueues bool
 	// unbrokenSince is the time of the first beat since any failure, and steady says that one has followed it.
@@ -44,7 +46,12 @@ type Sweeper struct {
 // NewSweeper returns the sweeper of the worker's process, after its first heartbeat.
 func (w *Worker) NewSweeper(ctx context.Context, takesTasks bool) (*Sweeper, error) {
 	sweeper := &Sweeper{service: w.service, process: w.id, enqueues: takesTasks}
-	return sweeper, sweeper.beat(ctx)
+	sweeper.presence = w.service.config.DB.NewPresence(w.id)
+	if err := sweeper.beat(ctx); err != nil {
+		sweeper.presence.Close()
+		return nil, err
+	}
+	return sweeper, nil
 }
 
 // Run beats, sweeps and prunes until ctx ends, then retires the heartbeat.
@@ -60,7 +67,9 @@ func (s *Sweeper) Run(ctx context.Context) {
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), beatTimeMax)
 	defer cancel()
-	if err := store.Retire(ctx, s.service.config.DB, s.process); err != nil {
+	defer s.presence.Close()
+	err := errors.Join(s.service.storeDepartures(ctx), store.Retire(ctx, s.service.config.DB.ForUpkeep(), s.process))
+	if err != nil {
 		s.service.config.Log.Warn("the heartbeat was not retired; it will lapse", "error", err)
 	}
 }
@@ -73,7 +82,9 @@ func (s *Sweeper) RunOnce(ctx context.Context) error {
 func (s *Sweeper) beat(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, beatTimeMax)
 	defer cancel()
-	now, err := store.Beat(ctx, s.service.config.DB, s.process)
+	// A beat tells the others that the callers whom this process has not reported gone are still there.
+	departuresErr := s.service.storeDepartures(ctx)
+	now, err := store.Beat(ctx, s.presence, s.process)
 	if err != nil {
 		s.noteOutage()
 		return err
@@ -83,7 +94,7 @@ func (s *Sweeper) beat(ctx context.Context) error {
 	} else {
 		s.steady.Store(now.Sub(*since) >= steadyAfter)
 	}
-	return nil
+	return departuresErr
 }
 
 func (s *Sweeper) noteOutage() {
@@ -140,7 +151,8 @@ func (s *Sweeper) prune(ctx context.Context) (err error) {
 	for more := true; more && err == nil; {
 		more, err = store.PrunePayloads(ctx, s.service.config.DB, retention)
 	}
-	return errors.Join(err, s.service.config.Media.Prune(ctx), store.PruneHeadway(ctx, s.service.config.DB))
+	db := s.service.config.DB
+	return errors.Join(err, s.service.config.Media.Prune(ctx), store.PruneHeadway(ctx, db), store.PruneAwaited(ctx, db))
 }
 
 // each commits one step for each stray, several at a time so that they share transactions.

@@ -10,8 +10,14 @@ import (
 	"github.com/agentpay/agentpay/app/invocation/internal/store"
 )
 
-// waitPollEvery is the slow poll behind the notifications, which Redis may lose.
-const waitPollEvery = 5 * time.Second
+const (
+	// waitPollEvery is the slow poll behind the notifications, which Redis may lose.
+	waitPollEvery = 5 * time.Second
+	// retryPause is the time between a waiting request's tries at the database.
+	retryPause = 200 * time.Millisecond
+	// outageWaitMax is the longest that a waiting request sits out an outage, once its call may exist.
+	outageWaitMax = 30 * time.Second
+)
 
 // watchers are the requests in this process that wait for a call to end.
 type watchers struct {
@@ -48,15 +54,18 @@ func (w *watchers) wake(id string, ended *store.Call) {
 	}
 }
 
+func (w *watchers) watched() []string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Collect(maps.Keys(w.byCall))
+}
+
 // Hear tells this process's waiting requests that another process has ended a call.
 func (s *Service) Hear(id string) { s.watchers.wake(id, nil) }
 
 // pollForWaiters wakes the requests whose call has ended unannounced. One query serves them all.
 func (s *Service) pollForWaiters(ctx context.Context) error {
-	s.watchers.mu.Lock()
-	watched := slices.Collect(maps.Keys(s.watchers.byCall))
-	s.watchers.mu.Unlock()
-	ended, err := store.FindEnded(ctx, s.config.DB, watched)
+	ended, err := store.FindEnded(ctx, s.config.DB, s.watchers.watched())
 	for _, id := range ended {
 		s.Hear(id)
 	}
@@ -69,11 +78,14 @@ func (s *Service) StopWaiting() { s.watchers.dismiss.Do(func() { close(s.watcher
 // await returns the call once it is final, or as last seen when the wait is over. It cannot fail:
 // the call was admitted, and the caller must learn its id whatever happens to the database now.
 func (s *Service) await(ctx context.Context, call *store.Call, ended <-chan *store.Call, wait time.Duration) *store.Call {
+	delivery := DeliveryIn(ctx)
+	delivery.setOutstanding(true)
 	timeUp := time.After(wait)
 	for over := wait <= 0; !over && !isFinal(call.Status); {
 		select {
 		case final := <-ended:
 			if final != nil {
+				delivery.setOutstanding(false)
 				return final
 			}
 		case <-timeUp:
@@ -87,5 +99,21 @@ func (s *Service) await(ctx context.Context, call *store.Call, ended <-chan *sto
 			call = fresh
 		}
 	}
+	delivery.setOutstanding(false)
 	return call
+}
+
+// pause waits before another try. It reports false if that would pass until, the caller has left or the process stops.
+func (s *Service) pause(callerLeft <-chan struct{}, until time.Time) bool {
+	if time.Until(until) < retryPause {
+		return false
+	}
+	select {
+	case <-time.After(retryPause):
+		return true
+	case <-callerLeft:
+		return false
+	case <-s.watchers.dismissed:
+		return false
+	}
 }

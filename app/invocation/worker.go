@@ -38,9 +38,9 @@ type Worker struct {
 	handling sync.WaitGroup
 }
 
-// NewWorker returns a worker for the service's calls.
+// NewWorker returns the worker for the service's calls. A service has one.
 func (s *Service) NewWorker() *Worker {
-	w := &Worker{service: s, id: ids.New("prc"), runners: make(runners)}
+	w := &Worker{service: s, id: s.process, runners: make(runners)}
 	w.executing, w.stopExecuting = context.WithCancel(context.Background())
 	w.recording, w.stopRecording = context.WithCancel(context.Background())
 	return w
@@ -168,6 +168,22 @@ func (w *Worker) enter() bool {
 		w.handling.Add(1)
 	}
 	return !w.draining
+}
+
+// RunAwaited starts the queued calls that this process's own requests wait for. It is for a process that has stopped
+// taking tasks, since there may be no other to run them.
+func (w *Worker) RunAwaited(ctx context.Context) error {
+	queued, err := store.FindQueuedAmong(ctx, w.service.config.DB, w.service.watchers.watched())
+	for _, ref := range queued {
+		if !w.enter() {
+			break
+		}
+		go func() {
+			defer w.handling.Done()
+			w.attempt(ref, ids.New("att"), nil)
+		}()
+	}
+	return err
 }
 
 // Drain takes no more calls and lets running ones finish until ctx ends. Any still running then are cut short:

@@ -19,7 +19,7 @@ import (
 // unsent are about the caller's account at OpenAI, or would change the price. They change no answer, so they are dropped.
 var unsent = []string{"user", "metadata", "store", "service_tier", "safety_identifier", "prompt_cache_key", "prompt_cache_retention"}
 
-func (d door) chat(c echo.Context, key account.Key) error {
+func (d door) chat(c echo.Context, caller account.Caller) error {
 	asked, err := d.read(c, d.ReadLargeBody)
 	if err != nil {
 		return err
@@ -44,7 +44,7 @@ func (d door) chat(c echo.Context, key account.Key) error {
 	for _, name := range append(unsent, "max_completion_tokens") {
 		delete(asked, name)
 	}
-	request, err := d.request(c, key, chat.ID, asked)
+	request, err := d.request(c, caller, chat.ID, asked)
 	if err != nil {
 		return err
 	}

@@ -39,6 +39,11 @@ func (d door) errorOf(c echo.Context, err error) (status int, body map[string]an
 	}
 	details, status := wire.ErrorBody(refused), wire.StatusOf(refused.Code)
 	details["message"], details["param"], details["request_id"] = inTheirWords.Replace(refused.Message), nil, wire.RequestID(c)
+	if id, named := details["invocation_id"].(string); named {
+		header.Set(invocationHeader, id)
+	} else if id := header.Get(invocationHeader); id != "" {
+		details["invocation_id"] = id
+	}
 	if field, named := details["field"].(string); named {
 		details["param"] = inTheirWords.Replace(field)
 		delete(details, "field")

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
-	"fmt"
 	"io"
 	"net/http"
 	"path"
@@ -14,11 +13,12 @@ import (
 
 	"github.com/agentpay/agentpay/app/account"
 	"github.com/agentpay/agentpay/app/internal/wire"
+	"github.com/agentpay/agentpay/app/invocation"
 	"github.com/agentpay/agentpay/capabilities/image"
 	"github.com/agentpay/agentpay/internal/refusal"
 )
 
-func (d door) images(c echo.Context, key account.Key) error {
+func (d door) images(c echo.Context, caller account.Caller) error {
 	asked, err := d.read(c, d.ReadBody)
 	if err != nil {
 		return err
@@ -40,7 +40,7 @@ func (d door) images(c echo.Context, key account.Key) error {
 			delete(asked, name)
 		}
 	}
-	request, err := d.request(c, key, image.ID, asked)
+	request, err := d.request(c, caller, image.ID, asked)
 	if err != nil {
 		return err
 	}
@@ -57,7 +57,8 @@ func (d door) images(c echo.Context, key account.Key) error {
 		shown := map[string]string{"url": address}
 		if format == "b64_json" {
 			if shown[format], err = d.inBase64(c, address); err != nil {
-				return final{fmt.Errorf("read an image of %s: %w", made.ID, err)}
+				invocation.DeliveryIn(c.Request().Context()).Abandon()
+				return invocation.Unreadable(made.ID, err)
 			}
 		}
 		images = append(images, shown)

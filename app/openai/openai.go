@@ -19,6 +19,7 @@ import (
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/capabilities/chat"
 	"github.com/agentpay/agentpay/capabilities/image"
+	"github.com/agentpay/agentpay/internal/quota"
 	"github.com/agentpay/agentpay/internal/refusal"
 	"github.com/agentpay/agentpay/internal/strictjson"
 )
@@ -44,28 +45,42 @@ type Config struct {
 	Media  *media.Store
 }
 
-type door struct{ Config }
+type door struct {
+	Config
+	// unread bounds the chunks that the callers of streams have not read yet.
+	unread *quota.Pool
+}
 
 // Mount adds the routes to a server.
 func Mount(routes *echo.Echo, config Config) {
-	d := door{config}
-	routes.POST("/v1/chat/completions", d.keyed(d.chat))
-	routes.POST("/v1/images/generations", d.keyed(d.images))
-	routes.GET("/v1/models", d.keyed(d.models))
-	routes.GET("/v1/models/*", d.keyed(d.model))
+	d := door{config, quota.New(allUnreadBytesMax, accountUnreadBytesMax)}
+	routes.POST("/v1/chat/completions", d.buying(d.chat))
+	routes.POST("/v1/images/generations", d.buying(d.images))
+	routes.GET("/v1/models", d.reading(d.models))
+	routes.GET("/v1/models/*", d.reading(d.model))
 	routes.RouteNotFound("/v1/*", func(c echo.Context) error {
 		return d.answerError(c, refusal.New(refusal.NotFound, "there is no such route: this gateway has POST /v1/chat/completions, "+
 			"POST /v1/images/generations and GET /v1/models, and for counterparty checks POST /v1/risk-check and POST /v1/credits"))
 	})
 }
 
-func (d door) keyed(next func(echo.Context, account.Key) error) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		key, err := d.Accounts.Authenticate(c.Request().Context(), wire.Secret(c))
-		if err == nil {
-			err = next(c, key)
+func (d door) buying(next func(echo.Context, account.Caller) error) echo.HandlerFunc {
+	return d.answering(d.Identified(wire.Secret, func(c echo.Context, caller account.Caller) error {
+		if err := d.Invocations.CheckRoom(caller); err != nil {
+			return err
 		}
-		if err != nil && !c.Response().Committed {
+		return next(c, caller)
+	}))
+}
+
+func (d door) reading(next func(echo.Context, account.Key) error) echo.HandlerFunc {
+	return d.answering(d.Reading(wire.Secret, next))
+}
+
+// answering gives a handler's errors OpenAI's shape.
+func (d door) answering(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		if err := next(c); err != nil && !c.Response().Committed {
 			return d.answerError(c, err)
 		}
 		return nil
@@ -93,9 +108,9 @@ func (d door) read(c echo.Context, read func(echo.Context) ([]byte, error)) (ask
 	return asked, err
 }
 
-// request makes a call of what is left of a body. With no Idempotency-Key, every request is a new call.
-func (d door) request(c echo.Context, key account.Key, endpoint string, asked fields) (request invocation.Request, err error) {
-	request = invocation.Request{Caller: key.Caller(), Endpoint: endpoint, RequestID: wire.RequestID(c), Wide: true}
+// request makes a call of what is left of a body.
+func (d door) request(c echo.Context, caller account.Caller, endpoint string, asked fields) (request invocation.Request, err error) {
+	request = invocation.Request{Caller: caller, Endpoint: endpoint, RequestID: wire.RequestID(c), Wide: true}
 	var ceiling *string
 	if asked.take("max_charge", &ceiling) != nil {
 		err = refusal.Invalid("max_charge", `must be dollars in quotes, such as "0.05"`)
@@ -105,41 +120,44 @@ func (d door) request(c echo.Context, key account.Key, endpoint string, asked fi
 	if err == nil {
 		request.IdempotencyKey, err = wire.Single(c.Request().Header, wire.IdempotencyHeader)
 	}
-	if request.IdempotencyKey = cmp.Or(request.IdempotencyKey, "request:"+request.RequestID); err == nil {
+	if request.IdempotencyKey = cmp.Or(request.IdempotencyKey, invocation.ImplicitKey(request.RequestID)); err == nil {
 		request.Input, err = capabilities.Encode(asked)
 	}
 	return request, err
 }
 
-// buy waits for a call. If its caller has left and could never ask for it again, it is cancelled if it still can be.
+// buy waits for a call. If the wait ends first, the client may send the request again: that joins the same call.
 func (d door) buy(c echo.Context, request invocation.Request) (invocation.Invocation, error) {
+	ctx := c.Request().Context()
 	_ = http.NewResponseController(c.Response()).SetWriteDeadline(time.Now().Add(waitMax + writeTimeMax)) // Failing that, the usual bound holds.
-	made, _, err := d.Invocations.Invoke(c.Request().Context(), request, waitMax)
-	if err == nil && made.Status == invocation.Authorized && c.Request().Header.Get(wire.IdempotencyHeader) == "" {
-		if _, err := d.Invocations.Cancel(request.Caller, made.ID); err == nil {
-			return made, refusal.New(refusal.ProviderBusy, "the call did not start in time, and nothing was charged: try again later")
-		}
-	}
+	made, _, err := d.Invocations.Invoke(ctx, request, waitMax)
 	if err != nil {
 		return made, err
 	}
-	return made, ended(c, made)
+	c.Response().Header().Set(invocationHeader, made.ID)
+	if unfinished(made) && invocation.DeliveryIn(ctx).Abandon() {
+		return made, refusal.New(refusal.ProviderBusy, "the call did not start in time, and nothing was charged: try again later")
+	}
+	return made, failureOf(made)
 }
 
-// ended names a call in the reply, and is the error of one that has no result.
-func ended(c echo.Context, made invocation.Invocation) error {
-	header := c.Response().Header()
-	switch header.Set(invocationHeader, made.ID); {
+func unfinished(made invocation.Invocation) bool { return !made.Final() && made.Result == nil }
+
+// failureOf is the error of a call that has no result.
+func failureOf(made invocation.Invocation) error {
+	switch {
 	case made.Result != nil:
 		return nil
-	case made.Error != nil && made.Billing.Charged.IsZero():
+	case unfinished(made):
+		return refusal.New(refusal.ServiceUnavailable, "%s has not ended yet, and may still be charged: send the same "+
+			"request again, which waits for it and pays once, or read GET /agent/v1/invocations/%[1]s", made.ID)
+	case made.Error == nil:
+		return refusal.New(refusal.NotFound,
+			"this Idempotency-Key made %s, whose result is no longer kept: use a new one", made.ID)
+	case made.Billing.Charged.IsZero():
 		return refusal.New(made.Error.Code, "%s", made.Error.Message)
-	case made.Error != nil:
-		return final{refusal.New(made.Error.Code, "%s", made.Error.Message)}
-	case made.ResultExpired:
-		return refusal.New(refusal.NotFound, "this Idempotency-Key made %s, whose result is no longer kept: use a new one", made.ID)
 	}
-	return final{refusal.New(refusal.UpstreamTimeout, "the call has not ended yet, and may still be charged: do not repeat it, and read GET /agent/v1/invocations/%s", made.ID)}
+	return final{refusal.New(made.Error.Code, "%s", made.Error.Message)}
 }
 
 // withCharge puts what the caller paid in a usage object.

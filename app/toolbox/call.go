@@ -93,6 +93,11 @@ func (b *Box) runOwn(ctx context.Context, own ownTool, call Call, outcome *Outco
 	if err := own.schema.Check("arguments", call.Arguments); err != nil {
 		return err
 	}
+	if call.Key != nil && !own.changes {
+		if err := b.Accounts.PaceRead(ctx, call.Key.Caller(), 1); err != nil {
+			return err
+		}
+	}
 	result, err := own.run(ctx, b, call)
 	if err == nil {
 		outcome.Result, err = capabilities.Encode(result)
@@ -161,7 +166,7 @@ func (b *Box) caller(ctx context.Context, visitor Visitor) (account.Caller, erro
 // Once is the idempotency key that a call is stored under: the caller's own, or else its payment's nonce, so that a payment sent twice buys one call.
 // Callers with no key share a scope, and payments are public on chain, so theirs also depend on their address.
 func (b *Box) Once(ctx context.Context, call Call) (string, error) {
-	key := "request:" + call.RequestID
+	key := invocation.ImplicitKey(call.RequestID)
 	switch proof, err := payment.Decode(call.Payment); {
 	case call.Once != "":
 		return call.Once, nil

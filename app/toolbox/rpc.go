@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,6 +36,9 @@ const (
 	// WaitMax is within the time that the server gives a reply.
 	WaitMax = 150 * time.Second
 )
+
+// callMethods run a tool, on MCP or on A2A. Every other method counts against its key's rate of reads.
+var callMethods = []string{"tools/call", "message/send", "SendMessage"}
 
 // RPC is a JSON-RPC request, and who sent it.
 type RPC struct {
@@ -68,6 +72,9 @@ func (b *Box) ReadRPC(c echo.Context) (request RPC, failure *RPCError) {
 	}
 	if request.Visitor = visitor; unwelcome != nil {
 		code, err = CodeServer, unwelcome
+	}
+	if err == nil && visitor.Key != nil && !slices.Contains(callMethods, request.Method) {
+		code, err = CodeServer, b.Accounts.PaceRead(c.Request().Context(), visitor.Key.Caller(), 1)
 	}
 	if err != nil {
 		failure = b.RPCError(c, code, err)

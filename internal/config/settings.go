@@ -97,6 +97,7 @@ type Limits struct {
 	UnfinishedCalls         int  `yaml:"unfinished_calls"`
 	QueuedInputBytes        int  `yaml:"queued_input_bytes"`
 	UnchargedCallsPerMinute int  `yaml:"uncharged_calls_per_minute"`
+	ReadsPerSecond          int  `yaml:"reads_per_second"`
 	FreeCallsPerDay         int  `yaml:"free_calls_per_day"`
 	DailyLoss               Text `yaml:"daily_loss"`
 }
@@ -189,6 +190,7 @@ func Defaults() Settings {
 			UnfinishedCalls:         10_000,
 			QueuedInputBytes:        256 << 20,
 			UnchargedCallsPerMinute: 1200,
+			ReadsPerSecond:          500,
 			FreeCallsPerDay:         5,
 			DailyLoss:               Text{Value: "10"},
 		},

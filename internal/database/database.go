@@ -11,13 +11,21 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/stdlib"
+	"golang.org/x/time/rate"
 	"gorm.io/driver/postgres"
 	"gorm.io/gorm"
 	"gorm.io/gorm/logger"
 )
 
+// A process's 24 connections are split by use, so that no use can starve another.
 const (
-	connectionsMax    = 24
+	generalConnectionsMax = 12
+	// stepConnectionsMax is one for the shared batch, and one for each account that may be waiting for its lock.
+	stepConnectionsMax   = 9
+	upkeepConnectionsMax = 2
+	// presenceConnectionsMax is the one that a Presence keeps.
+	presenceConnectionsMax = 1
+
 	connectTimeout    = 5 * time.Second
 	connectionIdleMax = 5 * time.Minute
 )
@@ -26,6 +34,13 @@ const (
 type DB struct {
 	pool *sql.DB
 	orm  *gorm.DB
+	*pools
+}
+
+// pools are all of a process's pools on one database.
+type pools struct {
+	general, steps, upkeep, presence *DB
+	stallCheck                       rate.Sometimes
 }
 
 // Open connects and applies any migration that has not run. Processes that start together take turns.
@@ -50,16 +65,20 @@ func Connect(ctx context.Context, url string) (*DB, error) {
 	if settings.ConnectTimeout == 0 {
 		settings.ConnectTimeout = connectTimeout
 	}
-	pool := stdlib.OpenDB(*settings, stdlib.OptionAfterConnect(readNumericAsText))
-	pool.SetMaxOpenConns(connectionsMax)
-	pool.SetMaxIdleConns(connectionsMax)
-	pool.SetConnMaxIdleTime(connectionIdleMax)
-
-	db, err := prepare(ctx, pool)
-	if err != nil {
-		return nil, errors.Join(err, pool.Close())
+	all := &pools{stallCheck: rate.Sometimes{Interval: stallCheckEvery}}
+	var failures [4]error
+	all.general, failures[0] = all.open(settings, generalConnectionsMax)
+	all.steps, failures[1] = all.open(settings, stepConnectionsMax)
+	all.upkeep, failures[2] = all.open(settings, upkeepConnectionsMax)
+	all.presence, failures[3] = all.open(settings, presenceConnectionsMax)
+	if err := errors.Join(failures[:]...); err != nil {
+		return nil, errors.Join(fmt.Errorf("start GORM: %w", err), all.general.Close())
 	}
-	return db, nil
+	if err := all.general.pool.PingContext(ctx); err != nil {
+		err = fmt.Errorf("connect to PostgreSQL (check database_url and that the server is up): %w", err)
+		return nil, errors.Join(err, all.general.Close())
+	}
+	return all.general, nil
 }
 
 // readNumericAsText saves converting each amount from binary to the text that it is then parsed from.
@@ -70,21 +89,26 @@ func readNumericAsText(_ context.Context, conn *pgx.Conn) error {
 	return nil
 }
 
-func prepare(ctx context.Context, pool *sql.DB) (*DB, error) {
-	if err := pool.PingContext(ctx); err != nil {
-		return nil, fmt.Errorf("connect to PostgreSQL (check database_url and that the server is up): %w", err)
-	}
+// open makes a pool, which connects when it is first used. The pool must be closed even after an error.
+func (p *pools) open(settings *pgx.ConnConfig, connectionsMax int) (*DB, error) {
+	pool := stdlib.OpenDB(*settings, stdlib.OptionAfterConnect(readNumericAsText))
+	pool.SetMaxOpenConns(connectionsMax)
+	pool.SetMaxIdleConns(connectionsMax)
+	pool.SetConnMaxIdleTime(connectionIdleMax)
 	orm, err := gorm.Open(postgres.New(postgres.Config{Conn: pool}), &gorm.Config{
 		SkipDefaultTransaction: true,
 		DisableAutomaticPing:   true,
 		// GORM's log prints query arguments, and those include callers' text.
 		Logger: logger.Discard,
 	})
-	if err != nil {
-		return nil, fmt.Errorf("start GORM: %w", err)
-	}
-	return &DB{pool: pool, orm: orm}, nil
+	return &DB{pool: pool, orm: orm, pools: p}, err
 }
+
+// ForSteps returns the connections that are kept for group commit.
+func (db *DB) ForSteps() *DB { return db.steps }
+
+// ForUpkeep returns the connections that are kept for short statements which must run under any load.
+func (db *DB) ForUpkeep() *DB { return db.upkeep }
 
 // ORM runs ordinary statements outside any transaction.
 func (db *DB) ORM(ctx context.Context) *gorm.DB { return db.orm.WithContext(ctx) }
@@ -108,4 +132,6 @@ func (db *DB) InstallationID(ctx context.Context) (string, error) {
 }
 
 // Close ends all connections.
-func (db *DB) Close() error { return db.pool.Close() }
+func (db *DB) Close() error {
+	return errors.Join(db.general.pool.Close(), db.steps.pool.Close(), db.upkeep.pool.Close(), db.presence.pool.Close())
+}

@@ -26,7 +26,8 @@ const (
 	plannerSettings = `set_config('plan_cache_mode', 'force_generic_plan', true), set_config('jit', 'off', true),
 		set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
 		set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true)`
-	writeSettings = `SELECT ` + timeouts + `, ` + plannerSettings
+	writeSettings = `SELECT set_config('application_name', '` + shortTransaction + `', true), ` +
+		timeouts + `, ` + plannerSettings
 )
 
 // Tx is a transaction that sends its queued statements together, in one round trip.
@@ -42,6 +43,8 @@ type Tx struct {
 func (db *DB) Transact(ctx context.Context, work func(context.Context, *Tx) error) error {
 	ctx, cancel := context.WithTimeout(ctx, transactionTimeMax)
 	defer cancel()
+	watch := time.AfterFunc(stallCheckEvery, func() { db.endStalledUntilDone(ctx) })
+	defer watch.Stop()
 	return db.transact(ctx, []string{`BEGIN ISOLATION LEVEL READ COMMITTED`, writeSettings}, work)
 }
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/agentpay/agentpay/app/api"
+	"github.com/agentpay/agentpay/internal/chores"
 )
 
 const (
@@ -25,6 +26,8 @@ const (
 	requestsMax = 16_384
 	// lastReplyTimeMax is how long a shutdown waits for replies that are already being written.
 	lastReplyTimeMax = 5 * time.Second
+	// idlePollEvery is how often a shutdown looks whether the last request has been answered.
+	idlePollEvery = 10 * time.Millisecond
 )
 
 // front is the listening socket. It answers health checks from the first moment, and requests only between
@@ -84,7 +87,19 @@ func (f *front) finish(ctx context.Context) error {
 	return f.server.Close()
 }
 
+// awaitIdle returns once no request is in hand, or when ctx ends.
+func (f *front) awaitIdle(ctx context.Context) {
+	for f != nil && f.requests.Load() > 0 {
+		if !chores.Pause(ctx, idlePollEvery) {
+			return
+		}
+	}
+}
+
 func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	// A request is counted before it is let in, so that a shutdown cannot miss it.
+	inHand := f.requests.Add(1)
+	defer f.requests.Add(-1)
 	switch behind := f.behind.Load(); {
 	case r.URL.Path == "/healthz":
 		_, _ = io.WriteString(w, "ok\n")
@@ -98,12 +113,9 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.WriteString(w, "ready\n")
 	case behind.routes == nil:
 		http.Error(w, "this process is a worker, and serves only /healthz and /readyz", http.StatusNotFound)
+	case inHand > requestsMax:
+		api.Unavailable(w, "the gateway is overloaded: send the same request again shortly")
 	default:
-		defer f.requests.Add(-1)
-		if f.requests.Add(1) > requestsMax {
-			api.Unavailable(w, "the gateway is overloaded: send the same request again shortly")
-			return
-		}
 		behind.routes.ServeHTTP(w, r)
 	}
 }

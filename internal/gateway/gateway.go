@@ -146,7 +146,8 @@ func (g *Gateway) findDatabase(ctx context.Context, embed embedder) (url string,
 }
 
 func (g *Gateway) openServices(ctx context.Context, signals invocation.Signals) (err error) {
-	g.Accounts = account.New(g.DB, func(accountID string) []string { return g.plan.catalog.For(accountID).IDs() })
+	offered := func(accountID string) []string { return g.plan.catalog.For(accountID).IDs() }
+	g.Accounts = account.New(g.DB, offered, g.options.Settings.Limits.ReadsPerSecond)
 	g.Media = &media.Store{DB: g.DB, Bucket: g.plan.bucket, Folder: mediaFolder(g.options.Settings.Media, g.options.DataDir)}
 	g.Payments = payment.New(g.DB, g.plan.rail, g.log)
 	g.Deposits = deposit.New(deposit.Config{

@@ -15,7 +15,7 @@ func (g *Gateway) SetPaused(ctx context.Context, paused bool) error {
 
 // Paused reports whether the gateway is paused.
 func (g *Gateway) Paused(ctx context.Context) (paused bool, err error) {
-	if err := g.DB.ORM(ctx).Raw(`SELECT paused FROM installation`).Scan(&paused).Error; err != nil {
+	if err := g.DB.ForUpkeep().ORM(ctx).Raw(`SELECT paused FROM installation`).Scan(&paused).Error; err != nil {
 		return false, fmt.Errorf("read whether the gateway is paused: %w", err)
 	}
 	return paused, nil

@@ -5,20 +5,27 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/labstack/echo/v4"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/agentpay/agentpay/app/invocation"
 	"github.com/agentpay/agentpay/app/webhook"
+	"github.com/agentpay/agentpay/internal/chores"
 	"github.com/agentpay/agentpay/internal/embedded"
 	"github.com/agentpay/agentpay/internal/queue"
 	"github.com/agentpay/agentpay/internal/telemetry"
 )
 
-// overridesEvery is how long a price or a pause set through another process may take to hold in this one.
-const overridesEvery = 2 * time.Second
+const (
+	// overridesEvery is how long a price or a pause set through another process may take to hold in this one.
+	overridesEvery = 2 * time.Second
+	// awaitedEvery is how often a stopping process looks for queued calls that its own requests wait for.
+	awaitedEvery = 200 * time.Millisecond
+)
 
 // Role is the part of the work that a process does.
 type Role string
@@ -47,12 +54,13 @@ type Server struct {
 	// Routes are those of the doors.
 	Routes []*echo.Route
 
-	paused  atomic.Bool
-	front   *front
-	redis   *embedded.Redis
-	queue   *queue.Queue
-	worker  *invocation.Worker
-	workers *queue.Workers
+	paused    atomic.Bool
+	readiness singleflight.Group
+	front     *front
+	redis     *embedded.Redis
+	queue     *queue.Queue
+	worker    *invocation.Worker
+	workers   *queue.Workers
 }
 
 // Start returns once the server can take calls. Ctx bounds only the start.
@@ -122,7 +130,13 @@ func (s *Server) start(ctx context.Context, role Role) (err error) {
 	return nil
 }
 
+// ready lets checks that overlap share one answer, since anybody may ask and each would take a connection.
 func (s *Server) ready(ctx context.Context) error {
+	_, err, _ := s.readiness.Do("", func() (any, error) { return nil, s.checkReady(context.WithoutCancel(ctx)) })
+	return err
+}
+
+func (s *Server) checkReady(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, readyTimeMax)
 	defer cancel()
 	if s.notePause(ctx) != nil || s.queue.Ping(ctx) != nil {
@@ -146,17 +160,28 @@ func (s *Server) Wait(ctx context.Context) error {
 	}
 }
 
-// Shutdown takes no more work, gives running calls the grace in the settings or until ctx ends, answers the
-// requests that wait for them, and stops the stores. Queued calls stay in the database for the next worker.
+// Shutdown takes no more work, gives running calls and waiting requests the grace in the settings or until ctx ends,
+// and stops the stores. Queued calls that nobody here waits for stay in the database for the next worker.
 func (s *Server) Shutdown(ctx context.Context) error {
 	grace, cancel := context.WithTimeout(ctx, time.Duration(s.options.Settings.ShutdownGraceSec)*time.Second)
 	defer cancel()
 	s.front.refuseNew()
-	if s.workers != nil {
-		s.workers.StopTaking()
-	}
+	s.finishRequests(grace)
 	s.worker.Drain(grace)
 	s.Payments.Drain(grace)
 	s.Invocations.StopWaiting()
 	return errors.Join(s.front.finish(context.WithoutCancel(ctx)), s.Close())
+}
+
+// finishRequests takes no more tasks, and returns once the requests in hand are answered or the grace is over.
+func (s *Server) finishRequests(grace context.Context) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, stop := context.WithCancel(grace)
+	defer stop()
+	if s.workers != nil {
+		s.workers.StopTaking()
+		running.Go(func() { chores.Repeat(ctx, s.log, awaitedEvery, s.worker.RunAwaited) })
+	}
+	s.front.awaitIdle(ctx)
 }

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"net/http"
@@ -30,14 +31,78 @@ func readBody(c echo.Context, bytesMax int, setting string) ([]byte, error) {
 	if encoding := request.Header.Get(echo.HeaderContentEncoding); encoding != "" && encoding != "identity" {
 		return nil, refusal.Invalid("Content-Encoding", "is not supported: send the body uncompressed")
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(c.Response().Writer, request.Body, int64(bytesMax)))
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+	source := http.MaxBytesReader(c.Response().Writer, request.Body, int64(bytesMax))
+	body, err := readWithinRoom(c, source, int64(bytesMax))
+	_, over := errors.AsType[*http.MaxBytesError](err)
+	switch {
+	case err == nil:
+		return body, nil
+	case over:
 		return nil, tooLarge(bytesMax, setting)
+	case refusal.From(err) != nil:
+		// A client that is still sending would see a broken connection in place of the refusal.
+		if request.Header.Get("Expect") == "" {
+			restartTimeouts(c)
+			_, _ = io.Copy(io.Discard, source)
+		}
+		return nil, err
+	}
+	return nil, refusal.Invalid("body", "did not arrive whole: send it again")
+}
+
+// readWithinRoom takes room for a body before it reads more than a little of it.
+func readWithinRoom(c echo.Context, source io.Reader, bytesMax int64) (body []byte, err error) {
+	size := c.Request().ContentLength
+	switch {
+	case size > bytesMax:
+		// The source fails at the limit, and nothing is kept meanwhile.
+		_, err = io.Copy(io.Discard, source)
+		return nil, err
+	case size < 0:
+		body, err = io.ReadAll(io.LimitReader(source, smallBodyBytes+1))
+		if err != nil || len(body) <= smallBodyBytes {
+			return body, err
+		}
+	case size <= smallBodyBytes:
+		return io.ReadAll(source)
+	}
+
+	hold := c.Get(bodyHoldKey).(*bodyHold)
+	if size < 0 {
+		body, err = hold.readUnsized(c, io.MultiReader(bytes.NewReader(body), source), bytesMax)
+	} else {
+		body, err = hold.readSized(c, source, size)
 	}
 	if err != nil {
-		return nil, refusal.Invalid("body", "did not arrive whole: send it again")
+		return nil, err
 	}
-	return body, nil
+	return body, hold.awaitParsing(c, int64(len(body)))
+}
+
+func (h *bodyHold) readSized(c echo.Context, source io.Reader, size int64) ([]byte, error) {
+	if err := h.reserve(c, size); err != nil {
+		return nil, err
+	}
+	if err := h.awaitInputRoom(c, size); err != nil {
+		return nil, err
+	}
+	restartTimeouts(c)
+	body := make([]byte, size)
+	_, err := io.ReadFull(source, body)
+	return body, err
+}
+
+// readUnsized takes room for the largest body that may come.
+func (h *bodyHold) readUnsized(c echo.Context, source io.Reader, bytesMax int64) ([]byte, error) {
+	if err := h.reserve(c, bytesMax); err != nil {
+		return nil, err
+	}
+	restartTimeouts(c)
+	body, err := io.ReadAll(source)
+	if err != nil {
+		return nil, err
+	}
+	return body, h.awaitInputRoom(c, int64(len(body)))
 }
 
 func tooLarge(bytesMax int, setting string) error {

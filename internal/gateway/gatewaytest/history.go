@@ -29,6 +29,7 @@ const pastCalls = `
 		0.01, payment_id, at, at, CASE WHEN failed THEN 'failed' ELSE status END, waiting, provider, fallbacks, owner, attempt, 0, job, at, at, at, at,
 		CASE WHEN failed THEN 'released' ELSE billing END, CASE WHEN failed THEN 0 ELSE 0.01 END, 0, 0, NULL, bill, capped_by, result_id,
 		CASE WHEN failed THEN 'provider_unavailable' ELSE '' END, '' FROM made, model;
+	INSERT INTO call_numbers SELECT key_id, n + 1, made.id FROM made, model;
 	INSERT INTO postings (reference, leg, type, debit, credit, amount, account_id, wallet_id, line, available_after, held_after, created_at)
 		SELECT made.id, leg, type, debit, credit, 0.01, account_id, wallet_id, line - 1 + leg, left_after - CASE WHEN failed THEN held ELSE 0 END, held, at
 		FROM made, model, LATERAL (VALUES (0, 'reservation_hold', 'available', 'held', 0.01), (1,

@@ -33,6 +33,23 @@ type Needs struct {
 	Request Request
 	// CountInFlight asks for the number of the caller's unfinished calls.
 	CountInFlight bool
+	// Awaited asks for the request that waits for the call with CallID.
+	Awaited bool
+	// TwinsOf is a request's hash. It asks for the calls that the caller's key made with that request, and whose
+	// callers have gone. With LiveTwins it also asks for those whose callers seem to be there.
+	TwinsOf   string
+	LiveTwins bool
+}
+
+// Options say how a batch is loaded.
+type Options struct {
+	// LockAccounts is ledger.Lock or ledger.LockFree.
+	LockAccounts func(*database.Tx, ...string) *ledger.Book
+	// LockProviders locks the providers before deciding, so that the batch cannot fail with SlotsTaken.
+	LockProviders bool
+	// Process is the one that loads the batch. Another that has been silent for SilenceMax is taken for dead.
+	Process    string
+	SilenceMax time.Duration
 }
 
 // Request is what makes a call unique.
@@ -54,15 +71,18 @@ type Batch struct {
 	inFlight map[inFlightID]int
 	tallies  map[tallyGroup]*tally
 
+	numbering numbering
+	awaiting  awaiting
+
 	inserted []*Call
 	updated  map[string]*Call
 	payloads []*Payload
 }
 
-// Load locks the steps' accounts with lock, which is ledger.Lock or ledger.LockFree, and reads what the steps
-// need in two round trips, or three for child keys, long limits and full providers.
+// Load locks the steps' accounts, and reads what the steps need in two round trips, or three for child keys,
+// long limits and full providers.
 // Accounts are always locked before providers, so the two kinds cannot deadlock.
-func Load(ctx context.Context, tx *database.Tx, lock func(*database.Tx, ...string) *ledger.Book, needs []Needs) (*Batch, error) {
+func Load(ctx context.Context, tx *database.Tx, options Options, needs []Needs) (*Batch, error) {
 	b := &Batch{
 		calls: map[string]*Call{}, requests: map[Request]*Call{}, keys: map[string]*account.Key{},
 		usage: map[string]*Usage{}, spend: map[spendID]*daySpend{}, sums: map[spendID]money.Money{}, slots: map[string]*Slots{}, updated: map[string]*Call{},
@@ -72,14 +92,17 @@ func Load(ctx context.Context, tx *database.Tx, lock func(*database.Tx, ...strin
 	for _, need := range needs {
 		accounts[need.AccountID] = true
 	}
-	b.Book = lock(tx, accounts.list()...)
+	b.Book = options.LockAccounts(tx, accounts.list()...)
 	b.readUsage(tx, accounts.list())
 	b.Events = outbox.Open(tx, accounts.list()...)
 	b.readCalls(tx, needs)
+	b.readAwaited(tx, needs)
+	b.readTwins(tx, needs, options)
+	b.readLastNumbers(tx, needs)
 	if err := tx.Flush(ctx); err != nil {
 		return nil, fmt.Errorf("lock accounts and read calls: %w", err)
 	}
-	b.readSurroundings(tx, needs)
+	b.readSurroundings(tx, needs, options)
 	if err := tx.Flush(ctx); err != nil {
 		return nil, fmt.Errorf("read keys, wallets and providers: %w", err)
 	}
@@ -102,28 +125,22 @@ func (b *Batch) readCalls(tx *database.Tx, needs []Needs) {
 			scopes, idempotencyKeys = append(scopes, need.Request.Scope), append(idempotencyKeys, need.Request.IdempotencyKey)
 		}
 	}
-	// Two steps may name one call. They must share one copy of it, and that copy must keep the input.
-	keep := func(call *Call) {
-		if b.calls[call.ID] == nil || call.Input != nil {
-			b.index(call)
-		}
-	}
 	if len(callIDs) > 0 {
-		database.QueueRead(tx, keep, `
+		database.QueueRead(tx, b.keep, `
 			SELECT `+callColumns+`,
 				CASE WHEN with_input AND input_bytes <= $3 THEN (SELECT body FROM payloads WHERE payloads.id = input_id) END AS input
 			FROM unnest($1::text[], $2::boolean[]) wanted (call_id, with_input) JOIN invocations ON id = call_id`,
 			callIDs, withInput, smallInputBytesMax)
 	}
 	if len(scopes) > 0 {
-		database.QueueRead(tx, keep, `
+		database.QueueRead(tx, b.keep, `
 			SELECT `+callColumns+` FROM unnest($1::text[], $2::text[]) wanted (in_scope, with_key),
 				LATERAL (SELECT * FROM invocations WHERE scope = in_scope AND idempotency_key = with_key LIMIT 1) earlier`,
 			scopes, idempotencyKeys)
 	}
 }
 
-func (b *Batch) readSurroundings(tx *database.Tx, needs []Needs) {
+func (b *Batch) readSurroundings(tx *database.Tx, needs []Needs, options Options) {
 	keys, wallets, providers := set{}, set{}, set{}
 	var days []spendID
 	for _, need := range needs {
@@ -149,7 +166,14 @@ func (b *Batch) readSurroundings(tx *database.Tx, needs []Needs) {
 	b.readKeys(tx, keys.list())
 	b.readSpend(tx, days)
 	b.readInFlight(tx, needs)
-	b.lockSlots(tx, providers.list())
+	b.readSlots(tx, providers.list(), options.LockProviders)
+}
+
+// keep takes a call that was read. Steps that name one call must share one copy of it, which must keep the input.
+func (b *Batch) keep(call *Call) {
+	if b.calls[call.ID] == nil || call.Input != nil {
+		b.index(call)
+	}
 }
 
 func (b *Batch) index(call *Call) {
@@ -166,6 +190,7 @@ func (b *Batch) Earlier(request Request) *Call { return b.requests[request] }
 func (b *Batch) Insert(call *Call) {
 	b.index(call)
 	b.inserted = append(b.inserted, call)
+	b.numbering.add(call)
 	b.inFlight[inFlightID{b.keys[call.KeyID].Root(), call.Endpoint}]++
 }
 
@@ -190,7 +215,9 @@ func (b *Batch) Write(tx *database.Tx) {
 	insertTallies.Queue(tx, slices.Collect(maps.Values(b.tallies)))
 	updateUsage.Queue(tx, changed(b.usage))
 	upsertSpend.Queue(tx, changed(b.spend))
-	updateSlots.Queue(tx, changed(b.slots))
+	insertNumbers.Queue(tx, b.numbering.added)
+	upsertAwaited.Queue(tx, changed(b.awaiting.byCall))
+	b.writeSlots(tx)
 }
 
 type set map[string]bool

@@ -28,14 +28,13 @@ func find(ctx context.Context, db *database.DB, condition string, values ...any)
 	return calls[0], nil
 }
 
-// ListByKey returns a page of a key's calls, newest first, and how many there are in all.
-func ListByKey(ctx context.Context, db *database.DB, keyID string, offset, limit int) (calls []*Call, total int64, err error) {
-	err = db.ORM(ctx).Model(&Call{}).Where("key_id = ?", keyID).Count(&total).
-		Order("created_at DESC, id DESC").Offset(offset).Limit(limit).Find(&calls).Error
+// OpenInputBytes returns the size of the inputs of an account's unfinished calls.
+func OpenInputBytes(ctx context.Context, db *database.DB, accountID string) (size int64, err error) {
+	err = db.ORM(ctx).Raw(`SELECT open_input_bytes FROM accounts WHERE id = ?`, accountID).Scan(&size).Error
 	if err != nil {
-		return nil, 0, fmt.Errorf("list the invocations of %s: %w", keyID, err)
+		return 0, fmt.Errorf("read the queued input of %s: %w", accountID, err)
 	}
-	return calls, total, nil
+	return size, nil
 }
 
 // FindEnded returns those of some calls that have ended or are in review.

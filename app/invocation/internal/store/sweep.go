@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"gorm.io/gorm"
+
 	"github.com/agentpay/agentpay/internal/database"
 )
 
@@ -91,10 +93,25 @@ func FindOverdue(ctx context.Context, db *database.DB) (overdue []Stray, err err
 	return overdue, nil
 }
 
+// FindQueuedAmong returns those of some calls that wait for a worker.
+func FindQueuedAmong(ctx context.Context, db *database.DB, callIDs []string) (queued []Ref, err error) {
+	err = db.Transact(ctx, func(_ context.Context, tx *database.Tx) error {
+		database.QueueRead(tx, func(call *Ref) { queued = append(queued, *call) }, `
+			SELECT id, account_id FROM invocations WHERE id = ANY($1::text[]) AND status = 'authorized'
+				AND mode = 'queued' AND queued_at <= (SELECT agentpay_now()) ORDER BY turn, id LIMIT $2`,
+			callIDs, lineReadMax)
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("find the queued calls that requests wait for: %w", err)
+	}
+	return queued, nil
+}
+
 // Beat records that a process is alive and returns the time. It forgets those that have been silent for a day.
-func Beat(ctx context.Context, db *database.DB, process string) (now time.Time, err error) {
-	err = database.Retry(ctx, func() error {
-		return db.ORM(ctx).Raw(`
+func Beat(ctx context.Context, presence *database.Presence, process string) (now time.Time, err error) {
+	err = presence.Use(ctx, func(orm *gorm.DB) error {
+		return orm.Raw(`
 			WITH forgotten AS (DELETE FROM heartbeats WHERE process <> @process AND beat_at < agentpay_now() - interval '1 day')
 			INSERT INTO heartbeats VALUES (@process, agentpay_now())
 			ON CONFLICT (process) DO UPDATE SET beat_at = excluded.beat_at RETURNING beat_at`,
@@ -104,6 +121,9 @@ func Beat(ctx context.Context, db *database.DB, process string) (now time.Time, 
 }
 
 // Retire tells the others that a process has stopped, so that they need not wait out its silence.
+// Any caller that it still held has gone with it.
 func Retire(ctx context.Context, db *database.DB, process string) error {
-	return db.ORM(ctx).Exec(`DELETE FROM heartbeats WHERE process = ?`, process).Error
+	return db.ORM(ctx).Exec(`
+		WITH dropped AS (UPDATE awaited_calls SET process = '' WHERE process = @process)
+		DELETE FROM heartbeats WHERE process = @process`, map[string]any{"process": process}).Error
 }
