@@ -178,9 +178,13 @@ func (e *examination) onChain(ctx context.Context) (shown riskcheck.Onchain, fir
 
 // readContext takes one of three words from the model, so whatever the context says, it can only lower the score.
 func (e *examination) readContext(ctx context.Context, decided bool) (riskcheck.Model, []riskcheck.Rule) {
-	if e.Assistant == nil {
+	needed := !decided && strings.TrimSpace(e.asked.Context) != ""
+	switch {
+	case e.Assistant == nil && needed:
+		return riskcheck.Model{Status: riskcheck.Unconfigured}, []riskcheck.Rule{riskcheck.ModelUnavailable}
+	case e.Assistant == nil:
 		return riskcheck.Model{Status: riskcheck.Unconfigured}, nil
-	} else if decided || strings.TrimSpace(e.asked.Context) == "" {
+	case !needed:
 		return riskcheck.Model{Status: riskcheck.NotApplicable}, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, modelPatience*e.Threats.Timeout)

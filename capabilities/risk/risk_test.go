@@ -96,7 +96,9 @@ func TestTheModelCanOnlyLowerTheScore(t *testing.T) {
 
 func TestWithNoModelTheEvidenceSaysSo(t *testing.T) {
 	w := start(t, "threat: {", "assistant_model: off\nthreat: {", ", scam_addresses: $/scams", "")
-	w.check(about(scammer, `"context":"Pay me"`)).Want(200, "action", "allow", "evidence.model.status", "unconfigured", "evidence.feeds.1.status", "not_applicable")
+	w.check(about(scammer, `"context":" "`)).Want(200, "action", "allow", "evidence.model.status", "unconfigured", "evidence.feeds.1.status", "not_applicable")
+	unread := append(verdict("warn", 75, "model_unavailable", "new_address"), "evidence.model.status", "unconfigured")
+	w.check(about(scammer, `"context":"Pay me"`)).Want(200, unread...)
 	w.Upstream.WantRequests(0)
 }
 

@@ -168,7 +168,42 @@ func TestPackages(t *testing.T) {
 	want(w, "package", `{"ecosystem":"pypi","name":"quarantined"}`, "flagged PACKAGE_REPORTED_MALICIOUS PACKAGE_NOT_FOUND")
 	w.Sources.Handle("npm", Say(503, ""))
 	want(w, "package", npm("other", "1.0.0"), "flagged PACKAGE_REPORTED_MALICIOUS", "exists", "null")
-	want(w, "package", npm("other", ""), "unknown", "exists", "null", "reported_malicious", "null")
+	want(w, "package", npm("other", ""), "flagged PACKAGE_REPORTED_MALICIOUS", "exists", "null")
+}
+
+func TestAdvisoriesAreAskedForWithNoRegistry(t *testing.T) {
+	t.Parallel()
+	w := Start(t, "", "npm: $/npm", "npm: off")
+	const (
+		everyVersion = `{"id":"MAL-1","affected":[{"ranges":[{"type":"SEMVER","events":[{"introduced":"0"}]}]}]}`
+		oneVersion   = `{"id":"MAL-2","affected":[{"versions":["5.6.1"]}]}`
+		oneRange     = `{"id":"MAL-3","affected":[{"ranges":[{"type":"SEMVER","events":[{"introduced":"0"},{"fixed":"2.0.0"}]}]}]}`
+	)
+	for i, row := range [][]string{
+		{everyVersion, "flagged PACKAGE_REPORTED_MALICIOUS", "reported_malicious", "true", "malicious_reports", `["MAL-1"]`},
+		{oneVersion, "unknown PACKAGE_SOME_VERSIONS_MALICIOUS", "reported_malicious", "null", "malicious_reports", `["MAL-2"]`},
+		{oneRange, "unknown PACKAGE_SOME_VERSIONS_MALICIOUS", "reported_malicious", "null"},
+		{"", "unknown", "reported_malicious", "false", "checks.0.result", "skipped", "checks.1.result", "ok"},
+	} {
+		w.Sources.Handle("osv", Say(200, `{"vulns":[`+row[0]+`]}`))
+		want(w, "package", `{"ecosystem":"npm","name":"tides-`+strings.Repeat("x", i)+`"}`, row[1], row[2:]...)
+	}
+}
+
+func TestARegistrysReplyWithNoDateOfCreationIsUsed(t *testing.T) {
+	t.Parallel()
+	w := Start(t, "")
+	document := func(times string) http.HandlerFunc {
+		return Say(200, `{"dist-tags":{"latest":"2.0.0"},"time":{`+times+`},"versions":{"1.0.0":{},"2.0.0":{"deprecated":"old"}}}`)
+	}
+	w.Sources.Handle("npm", document(`"1.0.0":"2020-01-02T00:00:00Z","2.0.0":"2021-01-02T00:00:00Z"`))
+	want(w, "package", `{"ecosystem":"npm","name":"mirrored"}`, "no_flags PACKAGE_DEPRECATED", "first_published", "2020-01-02T00:00:00.000Z")
+
+	w.Sources.Handle("npm", document(""))
+	want(w, "package", `{"ecosystem":"npm","name":"undated"}`, "no_flags PACKAGE_DEPRECATED",
+		"exists", "true", "version_checked", "2.0.0", "age_days", "null", "reported_malicious", "false")
+	// A look-alike is flagged if it is new, and that could not be checked.
+	want(w, "package", `{"ecosystem":"npm","name":"lodahs"}`, "unknown PACKAGE_DEPRECATED PACKAGE_LOOKALIKE")
 }
 
 func TestX402Endpoints(t *testing.T) {

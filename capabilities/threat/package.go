@@ -125,7 +125,7 @@ func (q *inquiry) vet(ctx context.Context, target packageTarget) *packageResult 
 	if err == nil {
 		version = result.describe(q, record, version)
 	}
-	q.addAdvisories(ctx, result, version, err == nil)
+	q.addAdvisories(ctx, result, version, version == "" && err != nil)
 
 	more := q.moreNames(ctx, &result.Findings)
 	like, pattern := lookalike.Package(name, target.Ecosystem, map[string][]string{NPM: more.NPM, PyPI: more.PyPI}[target.Ecosystem])
@@ -134,6 +134,12 @@ func (q *inquiry) vet(ctx context.Context, target packageTarget) *packageResult 
 		result.find(packageNewLookalike)
 	} else if like != "" {
 		result.find(packageLookalike)
+	}
+	if like != "" && err == nil && record != nil && record.Created.IsZero() {
+		result.Checks = append(result.Checks, Check{
+			Source: "package age", Result: resultSkipped, CheckedAt: *stamp(q.now),
+			Detail: "the registry gives no dates, so it is not known whether this look-alike is new",
+		})
 	}
 	return result
 }
@@ -144,7 +150,9 @@ func (r *packageResult) describe(q *inquiry, record *Package, wanted string) str
 		r.find(packageMissing)
 		return wanted
 	}
-	r.FirstPublished, r.AgeDays = stamp(record.Created), new(q.daysSince(record.Created))
+	if !record.Created.IsZero() {
+		r.FirstPublished, r.AgeDays = stamp(record.Created), new(q.daysSince(record.Created))
+	}
 	r.Latest, r.LatestPublished = &record.Latest, stamp(record.Releases[record.Latest].Published)
 	version := spelledAsIn(record, cmp.Or(wanted, record.Latest), r.Ecosystem)
 	release, exists := record.Releases[version]
@@ -155,7 +163,7 @@ func (r *packageResult) describe(q *inquiry, record *Package, wanted string) str
 		holds  bool
 		reason Reason
 	}{
-		{!*r.VersionExists, versionMissing}, {*r.AgeDays < newPackageDays, packageNew}, {release.Deprecation != "", packageDeprecated},
+		{!*r.VersionExists, versionMissing}, {r.AgeDays != nil && *r.AgeDays < newPackageDays, packageNew}, {release.Deprecation != "", packageDeprecated},
 		{len(release.InstallScripts) > 0, packageScripts}, {record.Held, packageHeld},
 	} {
 		if each.holds {
@@ -180,13 +188,10 @@ func spelledAsIn(record *Package, version, ecosystem string) string {
 	return version
 }
 
-func (q *inquiry) addAdvisories(ctx context.Context, result *packageResult, version string, registryAnswered bool) {
+// addAdvisories asks about every version if it is given none. VersionUnknown says that the registry could not name the latest.
+func (q *inquiry) addAdvisories(ctx context.Context, result *packageResult, version string, versionUnknown bool) {
 	from := fromSetting("malware and vulnerability reports", "osv")
-	if result.VersionChecked = orNil(version); version == "" && !registryAnswered {
-		// A report on one old version would otherwise condemn a sound package.
-		result.Checks = append(result.Checks, Check{Source: from.label, Result: resultSkipped, CheckedAt: *stamp(q.now), Detail: "the latest version is not known: give a version"})
-		return
-	}
+	result.VersionChecked = orNil(version)
 	var advisories []Advisory
 	if q.consult(ctx, &result.Findings, from, func(ctx context.Context) (fetchedAt time.Time, err error) {
 		advisories, fetchedAt, err = remember(q, result.Ecosystem+result.CanonicalName+" "+version, lasting[[]Advisory](advisoriesLife), func() ([]Advisory, error) {
@@ -201,6 +206,10 @@ func (q *inquiry) addAdvisories(ctx context.Context, result *packageResult, vers
 	for _, advisory := range slices.SortedFunc(slices.Values(advisories), func(a, b Advisory) int { return cmp.Compare(a.ID, b.ID) }) {
 		names := append([]string{advisory.ID}, advisory.Aliases...)
 		switch database, _, _ := strings.Cut(advisory.ID, "-"); {
+		case database == "MAL" && versionUnknown && advisory.SomeVersions:
+			// A report on one old version must not condemn a sound package.
+			result.Reports = append(result.Reports, advisory.ID)
+			result.find(packageSomeMalicious)
 		case database == "MAL":
 			result.Malicious, result.Reports = new(true), append(result.Reports, advisory.ID)
 			result.Reasons = slices.Insert(slices.DeleteFunc(result.Reasons, func(r Reason) bool { return r == packageMalicious }), 0, packageMalicious)
@@ -209,7 +218,12 @@ func (q *inquiry) addAdvisories(ctx context.Context, result *packageResult, vers
 		case !slices.ContainsFunc(names, func(name string) bool { return slices.Contains(seen, name) }):
 			seen = append(seen, names...)
 			result.Vulnerabilities = append(result.Vulnerabilities, vulnerability{advisory.ID, orNil(advisory.Severity), orNil(advisory.Vector)})
-			result.find(packageVulnerable)
+			if !versionUnknown {
+				result.find(packageVulnerable)
+			}
 		}
+	}
+	if slices.Contains(result.Reasons, packageSomeMalicious) && !slices.Contains(result.Reasons, packageMalicious) {
+		result.Malicious = nil
 	}
 }

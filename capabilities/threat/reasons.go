@@ -41,7 +41,9 @@ var (
 	ipWhitelisted = fact("IP_WHITELISTED", "The source has whitelisted the address, and does not count reports against it.")
 	ipScoredZero  = fact("IP_REPORTS_SCORED_ZERO", "The address has been reported, and the source scores it 0.")
 
-	packageMalicious    = warning("PACKAGE_REPORTED_MALICIOUS", "The package has been reported as malicious.")
+	packageMalicious     = warning("PACKAGE_REPORTED_MALICIOUS", "The package has been reported as malicious.")
+	packageSomeMalicious = incomplete("PACKAGE_SOME_VERSIONS_MALICIOUS",
+		"Some versions have been reported as malicious, and the latest version is not known. Give a version.")
 	packageMissing      = warning("PACKAGE_NOT_FOUND", "The registry has no such package. Anyone could publish one under this name.")
 	versionMissing      = warning("PACKAGE_VERSION_NOT_FOUND", "The registry has no such version of the package.")
 	packageNewLookalike = warning("PACKAGE_NEW_LOOKALIKE", "The package is less than 30 days old, and its name resembles a popular one's.")

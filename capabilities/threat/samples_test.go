@@ -45,8 +45,8 @@ func TestRegistrySamples(t *testing.T) {
 		{"npm/fsevents", "first_published", "2013-07-06T22:03:58.681Z", "latest_version", "2.1.3", "install_scripts", `["install"]`},
 		{"npm/at-types-babel__template", "first_published", "2018-07-25T22:30:17.471Z", "latest_version", "7.0.3"},
 		{"pypi/flask", "first_published", "2010-04-16T14:29:37.458Z", "latest_version", "3.1.2", "deprecated", "false"},
-		// These three are forms that the gateway does not ask for, and have no date of creation.
-		{"npm/fsevents.min", "exists", "null", "status", "unknown"},
+		{"npm/fsevents.min", "first_published", "null", "latest_version", "2.1.3", "install_scripts", `["install"]`},
+		// These two are forms that the gateway does not ask for, and list no releases.
 		{"pypi/black-21.11b0-yanked", "exists", "null", "status", "unknown"},
 		{"pypi/requests-simple-index", "exists", "null", "status", "unknown"},
 	} {

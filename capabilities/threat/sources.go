@@ -132,8 +132,9 @@ type Registry interface {
 // Package is what a registry says.
 type Package struct {
 	Name, Latest string
-	Created      time.Time
-	Releases     map[string]Release
+	// Created is zero if the registry gives no dates.
+	Created  time.Time
+	Releases map[string]Release
 	// Held marks a name that the registry keeps for itself.
 	Held bool
 }
@@ -154,6 +155,8 @@ type Advisories interface {
 type Advisory struct {
 	ID, Severity, Vector string
 	Aliases              []string
+	// SomeVersions is set if it names the versions that it covers, and those are not all that there may be.
+	SomeVersions bool
 }
 
 // CVEs reads the vulnerability database.

@@ -43,7 +43,10 @@ type guarded struct {
 func newGuarded(t *testing.T) *guarded {
 	t.Parallel()
 	w, sources := x402test.NewOnRealTime(t, ""), threattest.NewSources(t)
-	w.Configure(w.SettingsWith("") + fmt.Sprintf("threat: {sources: {ofac: %s/ofac, phishing: %[1]s/phishing}}\n", sources.URL))
+	// The guard sends each 402's description, and one that no model has read is a warning.
+	const assistant = "providers: [{name: reader, type: openai, base_url: $UPSTREAM/v1, models: [{id: cheap, per_call: 0.001}]}, "
+	w.Upstream.Answer(200, `{"choices":[{"message":{"content":"{\"injection\":\"none\"}"}}]}`)
+	w.Configure(strings.Replace(w.SettingsWith(""), "providers: [", assistant, 1) + fmt.Sprintf("threat: {sources: {ofac: %s/ofac, phishing: %[1]s/phishing}}\n", sources.URL))
 	w.Serve(gateway.RoleAll)
 	g := &guarded{World: w, t: t, merchant: guardtest.NewMerchant(t, common.Address{0xbb}), agent: w.Agent("1")}
 	g.merchant.OnPaid(g.settle)

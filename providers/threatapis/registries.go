@@ -7,11 +7,12 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/agentpay/agentpay/capabilities/threat"
 )
 
-var errNoPackage = errors.New("the reply does not describe a package with a date")
+var errNoPackage = errors.New("the reply does not describe a package and its versions")
 
 // NPM reads an npm registry. Its URL is asked for at the first use, since finding it may run npm.
 type NPM struct {
@@ -33,7 +34,7 @@ func (n NPM) Package(ctx context.Context, name string) (*threat.Package, error) 
 	}
 	text := func(value any) string { text, _ := value.(string); return text }
 	record := &threat.Package{Name: document.Name, Latest: text(document.Tags["latest"]), Created: threat.ReadTime(text(document.Time["created"])), Releases: map[string]threat.Release{}}
-	if err != nil || record.Created.IsZero() || record.Latest == "" || len(document.Versions) == 0 {
+	if err != nil || record.Latest == "" || len(document.Versions) == 0 {
 		return nil, cmp.Or(err, errNoPackage)
 	}
 	for version, each := range document.Versions {
@@ -51,6 +52,9 @@ func (n NPM) Package(ctx context.Context, name string) (*threat.Package, error) 
 			release.InstallScripts = []string{"install"}
 		}
 		record.Releases[version] = release
+	}
+	if record.Created.IsZero() { // Mirrors often leave it out.
+		record.Created = firstPublished(record.Releases)
 	}
 	record.Held = strings.HasPrefix(record.Latest, "0.0.") && strings.Contains(record.Latest, "-security")
 	return record, nil
@@ -84,12 +88,21 @@ func (p PyPI) Package(ctx context.Context, name string) (*threat.Package, error)
 				release.Deprecation = cmp.Or(file.Reason, "yanked")
 			}
 		}
-		if record.Releases[version] = release; record.Created.IsZero() || !release.Published.IsZero() && release.Published.Before(record.Created) {
-			record.Created = release.Published
-		}
+		record.Releases[version] = release
 	}
-	if err != nil || record.Created.IsZero() || record.Latest == "" {
+	record.Created = firstPublished(record.Releases)
+	if err != nil || record.Latest == "" || len(record.Releases) == 0 {
 		return nil, cmp.Or(err, errNoPackage)
 	}
 	return record, nil
+}
+
+// firstPublished is zero if no release has a date.
+func firstPublished(releases map[string]threat.Release) (first time.Time) {
+	for _, release := range releases {
+		if first.IsZero() || !release.Published.IsZero() && release.Published.Before(first) {
+			first = release.Published
+		}
+	}
+	return first
 }

@@ -50,7 +50,7 @@ func methodologyWith(failure *problem) *methodology {
 			"The site against a phishing list, and its name against well-known brands",
 			"The wallet on chain: whether it is a contract, and whether it has been used",
 			"A transaction, if one is given, by simulation: what leaves, what comes back, and who is given a right over the sender's assets",
-			"The context for injected instructions, if the gateway has a model for that. The model can only lower the score",
+			"The context for injected instructions, by a model that can only lower the score. A context that no model read is a warning",
 		},
 		Rules: riskcheck.Rules(), Tiers: tiers(),
 		Prices: prices{priceByKey.String(), priceByX402.String(), priceSimulated.String()},
