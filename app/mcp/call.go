@@ -15,14 +15,16 @@ import (
 )
 
 // faults are the refusals that are JSON-RPC errors. Any other is a result with isError.
+// Where no status is given, it is the one that the client's revision has for the code.
 var faults = map[toolbox.Fault]struct{ status, code int }{
-	toolbox.OfRequest:       {http.StatusOK, toolbox.CodeParams},
-	toolbox.OfCVEID:         {http.StatusOK, -32004},
+	toolbox.OfRequest:       {code: toolbox.CodeParams},
+	toolbox.OfCVEID:         {code: -32004},
 	toolbox.OfSource:        {http.StatusServiceUnavailable, -32003},
 	toolbox.OfContextSource: {http.StatusServiceUnavailable, toolbox.CodeInternal},
 }
 
-func (d *door) call(ctx context.Context, current *exchange, request *sdk.CallToolRequest) (_ sdk.Result, err error) {
+func (d *door) call(ctx context.Context, request *sdk.CallToolRequest) (_ *sdk.CallToolResult, err error) {
+	current := ctx.Value(exchangeKey{}).(*exchange)
 	params, requestID := request.Params, map[string]any{"request_id": current.visitor.RequestID}
 	// The SDK runs this on a goroutine of its own, which the server's recovery does not cover.
 	defer func() {
@@ -31,7 +33,7 @@ func (d *door) call(ctx context.Context, current *exchange, request *sdk.CallToo
 			err = rpcError(toolbox.CodeInternal, "the gateway failed: give the operator this request_id", requestID)
 		}
 	}()
-	call := toolbox.Call{Visitor: current.visitor, Tool: params.Name, Arguments: params.Arguments, Resource: Resource(params.Name), Wait: toolbox.WaitUsual}
+	call := toolbox.Call{Visitor: current.visitor, Tool: current.tool, Arguments: params.Arguments, Resource: Resource(current.tool), Wait: toolbox.WaitUsual}
 	if token := params.GetProgressToken(); token != nil {
 		reports := 0.0
 		call.Progress = func(made invocation.Invocation) {

@@ -18,6 +18,8 @@ type exchange struct {
 	http.ResponseWriter
 	ctx     context.Context
 	visitor toolbox.Visitor
+	// tool is the name that the client called.
+	tool string
 
 	mu     sync.Mutex
 	header http.Header
@@ -27,7 +29,7 @@ type exchange struct {
 	refusal *strings.Builder
 }
 
-// set has no effect once progress has been reported.
+// set leaves the status to the SDK if it is zero. It has no effect once progress has been reported.
 func (e *exchange) set(status int, header http.Header) {
 	e.mu.Lock()
 	defer e.mu.Unlock()

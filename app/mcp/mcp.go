@@ -4,14 +4,17 @@ package mcp
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/labstack/echo/v4"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/agentpay/agentpay/app/internal/wire"
 	"github.com/agentpay/agentpay/app/toolbox"
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/internal/refusal"
@@ -20,7 +23,17 @@ import (
 // Path is where the door is.
 const Path = "/api/mcp"
 
-const paymentMeta = "x402/payment"
+const (
+	paymentMeta = "x402/payment"
+	// everyTool is the one tool that the SDK knows. Every call goes through it, so that the SDK shapes each result
+	// for the revision that its client speaks.
+	everyTool = "call"
+	// From this revision on, an error about a request whose id could not be read has no id, where JSON-RPC has null.
+	omitsIDFrom = "2025-11-25"
+)
+
+// methods are those that the door answers, apart from notifications.
+var methods = []string{"initialize", "ping", "server/discover", "tools/list", "tools/call"}
 
 const instructions = "Each tool's description ends with its price, which is taken from your key's wallet. get_quote prices a call without making it. " +
 	`If a call answers with the code "pending", fetch it with get_invocation: repeating it would pay again. ` +
@@ -37,6 +50,7 @@ func Mount(routes *echo.Echo, box *toolbox.Box) {
 	d := &door{Box: box}
 	server := sdk.NewServer(&sdk.Implementation{Name: "agentpay", Title: "AgentPay", Version: box.Version},
 		&sdk.ServerOptions{Instructions: instructions, Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}}})
+	server.AddTool(&sdk.Tool{Name: everyTool, InputSchema: asObject(nil)}, d.call)
 	server.AddReceivingMiddleware(d.serveTools)
 	handler := func(whole bool) http.Handler {
 		// Behind a proxy on this machine the Host is not local, and no request is trusted for where it comes from.
@@ -50,7 +64,7 @@ func Mount(routes *echo.Echo, box *toolbox.Box) {
 func (d *door) serve(c echo.Context) error {
 	request, failure := d.ReadRPC(c)
 	if failure != nil {
-		return request.Answer(c, nil, failure)
+		return refuse(c, request, failure)
 	}
 	handler := d.whole
 	if d.streams(request) {
@@ -69,10 +83,18 @@ func (d *door) serve(c echo.Context) error {
 	}
 	words := strings.TrimSpace(current.refusal.String())
 	failure = d.RPCError(c, toolbox.CodeRequest, refusal.New(refusal.InvalidInput, "%.300s", words))
-	if failure.Status = http.StatusBadRequest; strings.Contains(words, "not handled") {
+	if failure.Status = http.StatusBadRequest; !slices.Contains(methods, request.Method) {
 		failure.Status, failure.Code = http.StatusOK, toolbox.CodeMethod
 	}
 	c.Response().Header().Del(echo.HeaderContentType)
+	return refuse(c, request, failure)
+}
+
+// refuse answers a request that never reached a method.
+func refuse(c echo.Context, request toolbox.RPC, failure *toolbox.RPCError) error {
+	if request.ID == nil && c.Request().Header.Get("MCP-Protocol-Version") >= omitsIDFrom {
+		return wire.Answer(c, cmp.Or(failure.Status, http.StatusOK), map[string]any{"jsonrpc": "2.0", "error": failure})
+	}
 	return request.Answer(c, nil, failure)
 }
 
@@ -91,7 +113,7 @@ func (d *door) serveTools(next sdk.MethodHandler) sdk.MethodHandler {
 	return func(ctx context.Context, method string, request sdk.Request) (sdk.Result, error) {
 		current := ctx.Value(exchangeKey{}).(*exchange)
 		if call, is := request.(*sdk.CallToolRequest); is {
-			return d.call(ctx, current, call)
+			current.tool, call.Params.Name = call.Params.Name, everyTool
 		}
 		result, err := next(ctx, method, request)
 		if listed, is := result.(*sdk.ListToolsResult); is && err == nil {
