@@ -62,3 +62,6 @@ func (c Choices) Values() (values []string) {
 	}
 	return values
 }
+
+// UnknownModel is the reason of a refusal that names a model which is not on sale.
+const UnknownModel = "model_not_found"

@@ -57,13 +57,13 @@ func (b *Book) Withdraw(reference, walletID string, amount money.Money) error {
 }
 
 // Deposit credits a wallet with money that has arrived on chain. It has arrived, so a frozen wallet takes it too.
-func (b *Book) Deposit(reference, walletID string, amount money.Money) error {
-	return b.post(Posting{Type: DepositCredit, Reference: reference, WalletID: walletID, Amount: amount})
+func (b *Book) Deposit(reference, paymentID, walletID string, amount money.Money) error {
+	return b.post(Posting{Type: DepositCredit, Reference: reference, PaymentID: paymentID, WalletID: walletID, Amount: amount})
 }
 
 // Collect records revenue that an account's caller paid on chain. It passes through no wallet.
-func (b *Book) Collect(reference, accountID string, amount money.Money) error {
-	return b.post(Posting{Type: CallPayment, Reference: reference, AccountID: accountID, Amount: amount})
+func (b *Book) Collect(reference, paymentID, accountID string, amount money.Money) error {
+	return b.post(Posting{Type: CallPayment, Reference: reference, PaymentID: paymentID, AccountID: accountID, Amount: amount})
 }
 
 // Reserve opens a hold. A hold of zero posts nothing.

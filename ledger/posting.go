@@ -67,6 +67,9 @@ type Posting struct {
 	AccountID string
 	CreatedAt time.Time
 
+	// PaymentID is set when the money comes from the chain. The database allows each payment one such posting.
+	PaymentID string `gorm:"default:null"`
+
 	// These are set when the posting touches a wallet.
 	WalletID       string `gorm:"default:null"`
 	Line           int64  `gorm:"default:null"`

@@ -17,7 +17,8 @@ const lockAccounts = `SELECT id, main_balance FROM accounts WHERE id = ANY($1::t
 
 var (
 	insertPostings = database.BulkInsert[Posting]("postings",
-		"reference, leg, type, debit, credit, amount, account_id, wallet_id, line, available_after, held_after, created_at", "")
+		"reference, leg, type, debit, credit, amount, account_id, payment_id, wallet_id, line, "+
+			"available_after, held_after, created_at", "")
 	updateWallets = database.BulkUpdate[Wallet]("wallets", "id", "available, held, lines")
 	updateMains   = database.BulkUpdate[mainBalance]("accounts", "id", "main_balance")
 )
@@ -81,6 +82,12 @@ func Posted(ctx context.Context, tx *database.Tx, reference string) (*Posting, e
 		return nil, nil
 	}
 	return &found[0], nil
+}
+
+// Booked reports whether a payment's money has been posted from the chain. Ask while holding the account's lock.
+func Booked(ctx context.Context, tx *database.Tx, paymentID string) (bool, error) {
+	posting, err := database.First[Posting](tx.ORM(ctx).Where("payment_id = ?", paymentID))
+	return posting != nil, err
 }
 
 // Statement returns up to limit of a wallet's postings, newest first, after skipping the newest offset.

@@ -1,24 +1,15 @@
 package x402
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"math/big"
 	"net/http"
-	"slices"
 
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/common/hexutil"
-
-	"github.com/agentpay/agentpay/ledger/money"
 )
-
-const validSignatureFunction = "isValidSignature(bytes32,bytes)"
-
-// undeployedSuffix ends an ERC-6492 signature.
-var undeployedSuffix = bytes.Repeat([]byte{0x64, 0x92}, 16)
 
 // What Chain.Check finds when a node serves something other than the network.
 var (
@@ -33,15 +24,15 @@ type ChainConfig struct {
 	HTTP    *http.Client
 	// URL is a JSON-RPC endpoint over HTTP or HTTPS.
 	URL string
-	// Confirmations counts a transaction's own block, and LogRangeBlocks bounds one search of the logs.
-	// Each must be at least 1.
+	// Confirmations counts a transaction's own block, and LogRangeBlocks bounds one search of the logs,
+	// which narrows by itself if the node allows less. Each must be at least 1.
 	Confirmations, LogRangeBlocks uint64
 }
 
 // Chain reads payments from a network. It is the only witness to them, and is safe for concurrent use.
 type Chain struct {
 	config ChainConfig
-	node   node
+	node   *node
 }
 
 // NewChain returns a Chain without contacting it.
@@ -50,7 +41,15 @@ func NewChain(config ChainConfig) (*Chain, error) {
 		return nil, errors.New("a chain needs at least 1 confirmation and 1 block to a range")
 	}
 	node, err := dial(config.HTTP, config.URL)
+	node.logRange.blocks, node.logRange.limit = config.LogRangeBlocks, config.LogRangeBlocks
 	return &Chain{config, node}, err
+}
+
+// WithConfirmations returns the same chain, believed after another number of blocks.
+func (c *Chain) WithConfirmations(confirmations uint64) *Chain {
+	other := *c
+	other.config.Confirmations = max(confirmations, 1)
+	return &other
 }
 
 // Check compares the chain's id, and the token's decimals and domain, with the network's.
@@ -63,7 +62,7 @@ func (c *Chain) Check(ctx context.Context) error {
 	if uint64(id) != network.ChainID {
 		return fmt.Errorf("%w: its id is %d, and %s has %d", ErrWrongChain, id, network.Name, network.ChainID)
 	}
-	head, err := c.node.block(ctx, "latest")
+	head, err := c.node.head(ctx)
 	if err != nil {
 		return err
 	}
@@ -87,7 +86,11 @@ func (c *Chain) Check(ctx context.Context) error {
 // read calls one of the token's view functions that returns one word.
 func (c *Chain) read(ctx context.Context, at block, function string, words ...common.Hash) (common.Hash, error) {
 	token := c.config.Network.Token.Address
-	reply, err := c.node.call(ctx, at, common.Address{}, token, function, words...)
+	data := hashOf(function).Bytes()[:4]
+	for _, word := range words {
+		data = append(data, word.Bytes()...)
+	}
+	reply, err := c.node.call(ctx, at, common.Address{}, contractCall{token, data})
 	if err == nil && len(reply) != common.HashLength {
 		err = fmt.Errorf("%w: %s does not answer %s", ErrWrongToken, token, function)
 	}
@@ -97,69 +100,4 @@ func (c *Chain) read(ctx context.Context, at block, function string, words ...co
 func (c *Chain) spent(ctx context.Context, at block, signed Authorization) (bool, error) {
 	state, err := c.read(ctx, at, "authorizationState(address,bytes32)", wordOf(signed.From), signed.Nonce)
 	return state != common.Hash{}, err
-}
-
-// Inspection is what one block says of a payment that has not been submitted.
-type Inspection struct {
-	Block uint64
-	// Spent means that the nonce has been used or cancelled.
-	Spent   bool
-	Balance money.Money
-	// BadSignature says why the token would reject the signature, in words that suit the payer. It is nil for a good one.
-	BadSignature error
-}
-
-// Inspect judges a payment as the token would at the newest block, apart from its times.
-func (c *Chain) Inspect(ctx context.Context, payment Payment) (found Inspection, err error) {
-	signed := payment.Authorization
-	head, err := c.node.block(ctx, "latest")
-	if err != nil {
-		return found, err
-	}
-	found.Block = uint64(head.Number)
-	if found.Spent, err = c.spent(ctx, head, signed); err != nil {
-		return found, err
-	}
-	balance, err := c.read(ctx, head, "balanceOf(address)", wordOf(signed.From))
-	if err != nil {
-		return found, err
-	}
-	found.Balance = Dollars(balance.Big())
-
-	// Code decides which kind of signature counts, even for an EIP-7702 account whose own key made it.
-	var code hexutil.Bytes
-	switch err := c.node.ask(ctx, &code, "eth_getCode", signed.From, head.Number); {
-	case err != nil:
-		return found, err
-	case bytes.HasSuffix(payment.Signature, undeployedSuffix):
-		found.BadSignature = errors.New("it is an ERC-6492 wrapper, which USDC cannot check; deploy the wallet first")
-	case len(code) == 0:
-		found.BadSignature = signed.checkPlainSignature(c.config.Network, payment.Signature)
-	default:
-		accepted, err := c.walletAccepts(ctx, head, payment)
-		if err != nil {
-			return found, err
-		}
-		if !accepted {
-			found.BadSignature = fmt.Errorf("the contract at %s does not accept it (EIP-1271)", signed.From)
-		}
-	}
-	return found, nil
-}
-
-func (c *Chain) walletAccepts(ctx context.Context, at block, payment Payment) (bool, error) {
-	const signatureOffset = 2 * common.HashLength
-	network, signed := c.config.Network, payment.Authorization
-	words := []common.Hash{
-		signed.Digest(network), common.BigToHash(big.NewInt(signatureOffset)), common.BigToHash(big.NewInt(int64(len(payment.Signature)))),
-	}
-	for part := range slices.Chunk(payment.Signature, common.HashLength) {
-		words = append(words, common.Hash(common.RightPadBytes(part, common.HashLength)))
-	}
-	reply, err := c.node.call(ctx, at, network.Token.Address, signed.From, validSignatureFunction, words...)
-	if contractFailed(err) {
-		return false, nil
-	}
-	// A wallet says yes by returning the function's own selector.
-	return bytes.HasPrefix(reply, common.RightPadBytes(hashOf(validSignatureFunction).Bytes()[:4], common.HashLength)), err
 }

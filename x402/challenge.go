@@ -19,6 +19,20 @@ const (
 	V2 Version = 2
 )
 
+// Versions is a set of them.
+type Versions struct{ V1, V2 bool }
+
+// Has reports whether a version is in the set.
+func (v Versions) Has(version Version) bool { return version == V1 && v.V1 || version == V2 && v.V2 }
+
+// Newest is V2 if the set has it.
+func (v Versions) Newest() Version {
+	if v.V2 {
+		return V2
+	}
+	return V1
+}
+
 // The protocol's HTTP headers.
 const (
 	PaymentHeaderV1   = "X-PAYMENT"
@@ -46,9 +60,11 @@ type Terms struct {
 	Description string `json:"description"`
 	// TimeoutSec is how long stock clients make their authorizations last.
 	TimeoutSec int `json:"timeout_sec"`
-	// ValidUntil, in Unix seconds, and DepositID are additions to the protocol, and may be left out.
+	// ValidUntil, in Unix seconds, DepositID and Ticket are additions to the protocol, and may be left out.
 	ValidUntil int64  `json:"valid_until"`
 	DepositID  string `json:"deposit_id"`
+	// Ticket is random text that a version 2 client echoes. It never reaches the chain, so it marks the payer's own copy.
+	Ticket string `json:"-"`
 }
 
 // requirements is an entry of accepts, in either version.
@@ -72,6 +88,7 @@ type extra struct {
 	Version    string `json:"version"`
 	ValidUntil int64  `json:"validUntil,omitzero"`
 	DepositID  string `json:"depositId,omitzero"`
+	Ticket     string `json:"ticket,omitzero"`
 }
 
 type resource struct {
@@ -95,7 +112,7 @@ func (t Terms) requirements(version Version) requirements {
 	token := t.Network.Token
 	entry := requirements{
 		Scheme: schemeExact, Network: t.Network.ID(version), Asset: token.Address.Hex(), PayTo: t.PayTo.Hex(),
-		MaxTimeoutSeconds: t.TimeoutSec, Extra: extra{token.Name, token.Version, t.ValidUntil, t.DepositID},
+		MaxTimeoutSeconds: t.TimeoutSec, Extra: extra{token.Name, token.Version, t.ValidUntil, t.DepositID, t.Ticket},
 	}
 	if version == V2 {
 		entry.Amount = Units(t.Amount).String()

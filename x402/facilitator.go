@@ -27,8 +27,12 @@ const (
 // SettleTimeMax is how long Settle waits for an answer.
 const SettleTimeMax = 30 * time.Second
 
-// ErrNotSent marks a request that cannot have reached the facilitator.
-var ErrNotSent = errors.New("the request was not sent")
+var (
+	// ErrNotSent marks a request that cannot have reached the facilitator.
+	ErrNotSent = errors.New("the request was not sent")
+	// ErrSellerRefused marks a refusal of the seller's key, plan or address, which no payer can cure.
+	ErrSellerRefused = errors.New("the facilitator refuses this gateway's account")
+)
 
 // Facilitator is a service that checks authorizations and submits them. Nothing that it says proves a payment.
 type Facilitator struct {
@@ -49,47 +53,22 @@ type Answer struct {
 // Reason is why a facilitator said no. The set is open, and spellings differ.
 type Reason string
 
-// Fault is whose doing a Reason is.
-type Fault int
-
-// The faults. A reason that is not known is FaultUnclear.
-const (
-	// FaultUnclear covers pending and failed transactions and spent nonces: only the chain can tell.
-	FaultUnclear Fault = iota
-	// FaultPayer is a payer without the funds, a good signature or a clean address.
-	FaultPayer
-	// FaultTime is an authorization outside its time.
-	FaultTime
-	// FaultOperator is the seller's settings or request, or the facilitator's own trouble.
-	FaultOperator
+// A facilitator often names the payer for its own trouble, as when its relayer has no gas. So a reason decides
+// something only where the chain cannot: when it is the facilitator's own policy on a payer or on the seller.
+var (
+	payerPolicies = []string{
+		"payload_authorization_from_address_kyt", "payload_undeployed_smart_wallet", "eip6492_factory_not_allowed",
+	}
+	sellerPolicies = []string{
+		"payload_authorization_to_address_kyt", "payment_method_required", "request_blocked_by_location",
+	}
 )
 
-var faults = map[Fault][]string{
-	FaultPayer: {
-		"insufficient_funds", "insufficient_balance", "payload_signature", "signature", "signature_format",
-		"non_canonical_signature", "payload_missing_signature", "payload_undeployed_smart_wallet",
-		"smart_wallet_deployment_failed", "eip6492_factory_not_allowed", "payload_authorization_from_address_kyt",
-	},
-	FaultTime: {"payload_authorization_valid_after", "payload_authorization_valid_before", "payment_expired"},
-	// The amount, the payee and the envelope are here because Meets has checked them, and the seller writes the request.
-	FaultOperator: {
-		"missing_eip712_domain", "token_name_mismatch", "token_version_mismatch", "eip3009_not_supported",
-		"invalid_payment_requirements", "payload_authorization_to_address_kyt",
-		"invalid_payload", "invalid_scheme", "unsupported_scheme", "invalid_network", "network_mismatch", "invalid_x402_version",
-		"payload_authorization_value", "payload_authorization_value_mismatch", "payload_authorization_value_too_low",
-		"authorization_value", "required_amount", "payload_recipient_mismatch", "recipient_mismatch",
-		"unexpected_verify_error", "failed_to_check_nonce", "failed_to_get_balance",
-	},
-}
+// TurnsPayerAway reports whether the facilitator will not serve this payer, though the token might.
+func (r Reason) TurnsPayerAway() bool { return r.among(payerPolicies) }
 
-// Fault classifies the reason.
-func (r Reason) Fault() Fault {
-	for fault, reasons := range faults {
-		if slices.Contains(reasons, strings.TrimPrefix(string(r), evmReasonPrefix)) {
-			return fault
-		}
-	}
-	return FaultUnclear
+func (r Reason) among(reasons []string) bool {
+	return slices.Contains(reasons, strings.TrimPrefix(string(r), evmReasonPrefix))
 }
 
 // Verify asks whether a payment would settle now. It reserves nothing. An error means that no verdict came.
@@ -132,16 +111,19 @@ func (f Facilitator) ask(ctx context.Context, action string, payment Payment, te
 	}
 	answer := Answer{OK: *verdict, Reason: Reason(plain(reason))}
 	_ = answer.Transaction.UnmarshalText([]byte(reply.Transaction)) // It is only a hint, and stays zero if malformed.
+	if !answer.OK && answer.Reason.among(sellerPolicies) {
+		return answer, fmt.Errorf("%w: %s", ErrSellerRefused, answer.Reason)
+	}
 	return answer, nil
 }
 
-// Supports checks that the facilitator takes exact payments on a network in a version.
-func (f Facilitator) Supports(ctx context.Context, network Network, version Version) error {
+// Versions returns those in which the facilitator takes exact payments on a network.
+func (f Facilitator) Versions(ctx context.Context, network Network) (Versions, error) {
 	ctx, cancel := context.WithTimeout(ctx, verifyTimeMax)
 	defer cancel()
 	status, body, err := f.send(ctx, http.MethodGet, "supported", nil)
 	if err != nil {
-		return err
+		return Versions{}, err
 	}
 	type kind struct {
 		X402Version     Version
@@ -149,12 +131,12 @@ func (f Facilitator) Supports(ctx context.Context, network Network, version Vers
 	}
 	var reply struct{ Kinds []kind }
 	if json.Unmarshal(body, &reply) != nil || status != http.StatusOK {
-		return noVerdict("supported", status, body)
+		return Versions{}, noVerdict("supported", status, body)
 	}
-	if !slices.Contains(reply.Kinds, kind{version, schemeExact, network.ID(version)}) {
-		return fmt.Errorf("the facilitator does not list exact payments on %s in x402 version %d", network.ID(version), version)
+	lists := func(version Version, id string) bool {
+		return slices.Contains(reply.Kinds, kind{version, schemeExact, id})
 	}
-	return nil
+	return Versions{V1: lists(V1, network.ID(V1)), V2: lists(V2, network.ID(V2)) || lists(V2, "eip155:*")}, nil
 }
 
 func (f Facilitator) send(ctx context.Context, method, action string, body []byte) (status int, reply []byte, err error) {
@@ -184,7 +166,11 @@ func noVerdict(action string, status int, body []byte) error {
 	if status == http.StatusUnauthorized {
 		body = []byte("it refused the key") // Its own words may quote the token.
 	}
-	return fmt.Errorf("the facilitator's /%s gave HTTP %d and no verdict: %s", action, status, plain(string(body)))
+	err := fmt.Errorf("the facilitator's /%s gave HTTP %d and no verdict: %s", action, status, plain(string(body)))
+	if status == http.StatusUnauthorized || status == http.StatusPaymentRequired || status == http.StatusForbidden {
+		return fmt.Errorf("%w: %w", ErrSellerRefused, err)
+	}
+	return err
 }
 
 // plain makes an outside service's words short and safe to store or log.

@@ -78,7 +78,7 @@ func TestARefusalIsAVerdictAt200Or400(t *testing.T) {
 			_, _ = io.WriteString(w, `{"success":false,"errorReason":"invalid_exact_evm_insufficient_balance","transaction":"0x12"}`)
 		})
 		answer, err := facilitator.Settle(t.Context(), testPayment(t, V1), testTerms)
-		if err != nil || answer.OK || answer.Reason.Fault() != FaultPayer || answer.Transaction.Big().Sign() != 0 {
+		if err != nil || answer.OK || answer.Reason != "invalid_exact_evm_insufficient_balance" || answer.Transaction.Big().Sign() != 0 {
 			t.Errorf("HTTP %d gave %+v, %v", status, answer, err)
 		}
 	}

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/ethereum/go-ethereum/common"
@@ -23,9 +25,22 @@ const (
 	revertCode = 3
 )
 
+var (
+	// catchUpPauses add up to five seconds, which is over two blocks on Base. One address often stands for several nodes.
+	catchUpPauses = []time.Duration{
+		50 * time.Millisecond, 200 * time.Millisecond, 750 * time.Millisecond, 1500 * time.Millisecond, 2500 * time.Millisecond,
+	}
+	evmFailures = []string{"revert", "out of gas", "invalid opcode", "invalid jump", "stack underflow"}
+)
+
 // node speaks JSON-RPC. It reads only the fields that it needs, because go-ethereum's own types refuse some
 // of the blocks and receipts of layer 2 chains.
-type node struct{ client *rpc.Client }
+type node struct {
+	client *rpc.Client
+	// newest is the number of the last head that was seen.
+	newest   atomic.Uint64
+	logRange logRange
+}
 
 type block struct {
 	Number    hexutil.Uint64
@@ -49,11 +64,11 @@ type receipt struct {
 	Logs            []event
 }
 
-func dial(client *http.Client, url string) (node, error) {
+func dial(client *http.Client, url string) (*node, error) {
 	bounded := *client
 	bounded.Transport = boundedReplies{cmp.Or(client.Transport, http.DefaultTransport)}
 	connected, err := rpc.DialOptions(context.Background(), url, rpc.WithHTTPClient(&bounded)) // Over HTTP this sends nothing.
-	return node{connected}, withoutURL(err)
+	return &node{client: connected}, withoutURL(err)
 }
 
 type boundedReplies struct{ http.RoundTripper }
@@ -66,12 +81,17 @@ func (b boundedReplies) RoundTrip(request *http.Request) (*http.Response, error)
 	return response, err
 }
 
-func (n node) ask(ctx context.Context, reply any, method string, args ...any) error {
+// httpStatus is a node's reply that is not JSON-RPC. It leaves out the body, which may repeat the key in the URL.
+type httpStatus int
+
+func (s httpStatus) Error() string { return fmt.Sprintf("HTTP %d", int(s)) }
+
+func (n *node) ask(ctx context.Context, reply any, method string, args ...any) error {
 	ctx, cancel := context.WithTimeout(ctx, nodeTimeMax)
 	defer cancel()
 	err := withoutURL(n.client.CallContext(ctx, reply, method, args...))
 	if refused, ok := errors.AsType[rpc.HTTPError](err); ok {
-		err = fmt.Errorf("HTTP %d", refused.StatusCode) // Its body may repeat the key in the URL.
+		err = httpStatus(refused.StatusCode)
 	}
 	if err != nil {
 		return fmt.Errorf("ask the chain for %s: %w", method, err)
@@ -79,20 +99,54 @@ func (n node) ask(ctx context.Context, reply any, method string, args ...any) er
 	return nil
 }
 
-// block takes a hexutil.Uint64 or "latest".
-func (n node) block(ctx context.Context, number any) (block, error) {
-	var found *block
-	if err := n.ask(ctx, &found, "eth_getBlockByNumber", number, false); err != nil {
-		return block{}, err
+// untilCaughtUp repeats a request for as long as its answer may have come from a node that is behind.
+// When the pauses run out, it returns the last answer's error.
+func untilCaughtUp(ctx context.Context, request func() (behind bool, err error)) error {
+	behind, err := request()
+	for _, pause := range catchUpPauses {
+		if !behind {
+			break
+		}
+		select {
+		case <-ctx.Done():
+			return cmp.Or(err, ctx.Err())
+		case <-time.After(pause):
+		}
+		behind, err = request()
 	}
-	if found == nil {
-		return block{}, fmt.Errorf("the node does not have block %v", number)
+	return err
+}
+
+// head returns the newest block. One older than the last that was seen is taken only once the node has insisted on it.
+func (n *node) head(ctx context.Context) (block, error) {
+	var found *block
+	seen := n.newest.Load()
+	err := untilCaughtUp(ctx, func() (bool, error) {
+		err := n.ask(ctx, &found, "eth_getBlockByNumber", "latest", false)
+		return err == nil && found != nil && uint64(found.Number) < seen, err
+	})
+	if err != nil || found == nil {
+		return block{}, cmp.Or(err, errors.New("the node has no latest block"))
+	}
+	n.newest.CompareAndSwap(seen, uint64(found.Number))
+	return *found, nil
+}
+
+// block returns a block that some node has shown to exist.
+func (n *node) block(ctx context.Context, number hexutil.Uint64) (block, error) {
+	var found *block
+	err := untilCaughtUp(ctx, func() (bool, error) {
+		err := n.ask(ctx, &found, "eth_getBlockByNumber", number, false)
+		return nodeRefused(err) || err == nil && found == nil, err
+	})
+	if err != nil || found == nil {
+		return block{}, cmp.Or(err, fmt.Errorf("the node does not have block %d", number))
 	}
 	return *found, nil
 }
 
 // receipt returns nil unless the transaction is in the chain as the node now has it.
-func (n node) receipt(ctx context.Context, transaction common.Hash) (*receipt, error) {
+func (n *node) receipt(ctx context.Context, transaction common.Hash) (*receipt, error) {
 	var found *receipt
 	if err := n.ask(ctx, &found, "eth_getTransactionReceipt", transaction); err != nil || found == nil {
 		return nil, err
@@ -104,31 +158,49 @@ func (n node) receipt(ctx context.Context, transaction common.Hash) (*receipt, e
 	return found, nil
 }
 
-// events takes, for each place among the topics, the values that it may have. Nil allows any.
-func (n node) events(ctx context.Context, contract common.Address, from, to uint64, topics ...[]common.Hash) (found []event, err error) {
-	err = n.ask(ctx, &found, "eth_getLogs",
-		map[string]any{"address": contract, "fromBlock": hexutil.Uint64(from), "toBlock": hexutil.Uint64(to), "topics": topics})
+// knownReceipt is receipt for a transaction that has been seen on chain, so that none means a node that is behind.
+func (n *node) knownReceipt(ctx context.Context, transaction common.Hash) (found *receipt, err error) {
+	err = untilCaughtUp(ctx, func() (bool, error) {
+		found, err = n.receipt(ctx, transaction)
+		return found == nil && err == nil, err
+	})
 	return found, err
 }
 
-// call runs a view function at a numbered block, so that a node which lags gives an error and not a stale answer.
-func (n node) call(ctx context.Context, at block, from, to common.Address, function string, words ...common.Hash) (reply hexutil.Bytes, err error) {
-	data := hashOf(function).Bytes()[:4]
-	for _, word := range words {
-		data = append(data, word.Bytes()...)
-	}
-	err = n.ask(ctx, &reply, "eth_call",
-		map[string]any{"from": from, "to": to, "data": hexutil.Bytes(data), "gas": hexutil.Uint64(callGasMax)}, at.Number)
+// askAt reads state at a numbered block, so that a node which lags gives an error and not a stale answer.
+func (n *node) askAt(ctx context.Context, at block, method string, subject any) (reply hexutil.Bytes, err error) {
+	err = untilCaughtUp(ctx, func() (bool, error) {
+		err := n.ask(ctx, &reply, method, subject, at.Number)
+		return nodeRefused(err) && !contractFailed(err), err
+	})
 	return reply, err
 }
 
-// contractFailed tells a contract's own failure from the node's.
+func (n *node) call(ctx context.Context, at block, from common.Address, call contractCall) ([]byte, error) {
+	return n.askAt(ctx, at, "eth_call", map[string]any{
+		"from": from, "to": call.Target, "data": hexutil.Bytes(call.Data), "gas": hexutil.Uint64(callGasMax),
+	})
+}
+
+func (n *node) code(ctx context.Context, at block, account common.Address) ([]byte, error) {
+	return n.askAt(ctx, at, "eth_getCode", account)
+}
+
+// nodeRefused reports whether a node that is up turned this one request down.
+func nodeRefused(err error) bool {
+	_, answered := errors.AsType[rpc.Error](err)
+	status, _ := errors.AsType[httpStatus](err)
+	return answered || status == http.StatusBadRequest || status == http.StatusRequestEntityTooLarge
+}
+
+// contractFailed tells a contract's own failure from the node's. Only a revert with data has a code of its own,
+// so the EVM's names for the others are all that there is to go on.
 func contractFailed(err error) bool {
 	refused, ok := errors.AsType[rpc.Error](err)
 	if !ok {
 		return false
 	}
 	message := strings.ToLower(refused.Error())
-	return refused.ErrorCode() == revertCode ||
-		strings.Contains(message, "revert") || strings.Contains(message, "out of gas") || strings.Contains(message, "invalid opcode")
+	named := func(failure string) bool { return strings.Contains(message, failure) }
+	return refused.ErrorCode() == revertCode || slices.ContainsFunc(evmFailures, named)
 }

@@ -40,7 +40,7 @@ func ReadChallenge(header http.Header, body []byte) (Terms, Version, error) {
 		return Terms{
 			Network: network, PayTo: payTo, Amount: Dollars(units), TimeoutSec: offer.MaxTimeoutSeconds,
 			Resource: cmp.Or(asked.Resource.URL, offer.Resource), Description: asked.Resource.Description,
-			ValidUntil: offer.Extra.ValidUntil, DepositID: offer.Extra.DepositID,
+			ValidUntil: offer.Extra.ValidUntil, DepositID: offer.Extra.DepositID, Ticket: offer.Extra.Ticket,
 		}, asked.Version, nil
 	}
 	return Terms{}, 0, errors.New("the challenge has no offer to take an exact amount of USDC on a known network")
@@ -54,7 +54,10 @@ func Pay(terms Terms, version Version, key *ecdsa.PrivateKey, now time.Time) (pa
 		ValidAfter: new(big.Int), ValidBefore: big.NewInt(now.Unix() + max(lifetimeSec, 0)),
 	}
 	_, _ = rand.Read(signed.Nonce[:]) // It never fails.
-	payment = Payment{Version: version, Network: terms.Network.ID(version), DepositID: terms.DepositID, Authorization: signed}
+	payment = Payment{
+		Version: version, Network: terms.Network.ID(version), DepositID: terms.DepositID, Ticket: terms.Ticket,
+		Authorization: signed,
+	}
 	payment.Signature, err = signed.Sign(terms.Network, key)
 	return payment, err
 }

@@ -21,13 +21,19 @@ const (
 
 var digits = regexp.MustCompile(`^[0-9]{1,78}$`)
 
+// Payment.Meets wraps these two, for transports that have a code for each.
+var (
+	ErrWrongNetwork = errors.New("the network is wrong")
+	ErrWrongAmount  = errors.New("the amount is wrong")
+)
+
 // Payment is a payer's signed answer to a challenge.
 type Payment struct {
 	Version Version
-	// Network is in the version's own naming. Like DepositID it is not signed, and so is only a hint.
-	Network, DepositID string
-	Authorization      Authorization
-	Signature          []byte
+	// Network is in the version's own naming. Like DepositID and Ticket it is not signed, and so is only a hint.
+	Network, DepositID, Ticket string
+	Authorization              Authorization
+	Signature                  []byte
 }
 
 type paymentWire struct {
@@ -71,7 +77,8 @@ func DecodePayment(header string) (Payment, error) {
 func (w paymentWire) payment() (Payment, error) {
 	scheme, payment := w.Scheme, Payment{Version: w.Version, Network: w.Network}
 	if w.Version == V2 {
-		scheme, payment.Network, payment.DepositID = w.Accepted.Scheme, w.Accepted.Network, w.Accepted.Extra.DepositID
+		scheme, payment.Network = w.Accepted.Scheme, w.Accepted.Network
+		payment.DepositID, payment.Ticket = w.Accepted.Extra.DepositID, w.Accepted.Extra.Ticket
 	}
 	switch {
 	case w.Version != V1 && w.Version != V2:
@@ -159,15 +166,16 @@ func (p Payment) Meets(terms Terms) error {
 	signed, network := p.Authorization, terms.Network
 	switch {
 	case p.Version == V1 && network.V2Only:
-		return fmt.Errorf("%s can be paid only with x402 version 2", network.Name)
+		return fmt.Errorf("%w: %s can be paid only with x402 version 2", ErrWrongNetwork, network.Name)
 	case p.Network != network.ID(p.Version):
-		return fmt.Errorf("the network must be %s, not %.40q", network.ID(p.Version), p.Network)
+		return fmt.Errorf("%w: it must be %s, not %.40q", ErrWrongNetwork, network.ID(p.Version), p.Network)
 	case signed.To != terms.PayTo:
 		return fmt.Errorf("the authorization pays %s, and must pay %s", signed.To, terms.PayTo)
 	case signed.From == terms.PayTo:
 		return errors.New("the payer is the payee, so nothing would be paid")
 	case signed.Value.Cmp(Units(terms.Amount)) != 0:
-		return fmt.Errorf("the authorization is for %s atomic units, and must be for exactly %s", signed.Value, Units(terms.Amount))
+		return fmt.Errorf("%w: the authorization is for %s atomic units, and must be for exactly %s",
+			ErrWrongAmount, signed.Value, Units(terms.Amount))
 	}
 	return nil
 }

@@ -65,7 +65,7 @@ type Finding struct {
 // Trace finds out what became of an authorization. With an error, the fate is Unread.
 func (c *Chain) Trace(ctx context.Context, signed Authorization, trail Trail) (Finding, error) {
 	found := Finding{Fate: Unread, Trail: trail}
-	head, err := c.node.block(ctx, "latest")
+	head, err := c.node.head(ctx)
 	if err != nil {
 		return found, err
 	}
@@ -78,15 +78,19 @@ func (c *Chain) Trace(ctx context.Context, signed Authorization, trail Trail) (F
 		return c.traceUnspent(ctx, head, signed, trail)
 	}
 	if trail.Hint != (common.Hash{}) {
-		if found.Fate, found.Receipt, err = c.judge(ctx, head, signed, trail.Hint); found.Fate != Unread {
-			return found, err
+		hinted, _ := c.node.receipt(ctx, trail.Hint) // The search below does not need it.
+		found.Fate, found.Receipt = c.judge(head, signed, hinted)
+		if found.Fate != Unread {
+			return found, nil
 		}
 	}
 	transaction, err := c.search(ctx, head, signed, &found.Trail)
-	if transaction != (common.Hash{}) {
-		found.Trail.Hint = transaction
-		found.Fate, found.Receipt, err = c.judge(ctx, head, signed, transaction)
+	if transaction == (common.Hash{}) {
+		return found, err
 	}
+	found.Trail.Hint = transaction
+	spending, err := c.node.knownReceipt(ctx, transaction)
+	found.Fate, found.Receipt = c.judge(head, signed, spending)
 	return found, err
 }
 
@@ -122,8 +126,7 @@ func (c *Chain) search(ctx context.Context, head block, signed Authorization, tr
 			trail.Next = trail.First
 			break
 		}
-		last := min(trail.Next+c.config.LogRangeBlocks-1, uint64(head.Number))
-		events, err := c.node.events(ctx, c.config.Network.Token.Address, trail.Next, last,
+		events, last, err := c.node.events(ctx, c.config.Network.Token.Address, trail.Next, uint64(head.Number),
 			[]common.Hash{usedTopic, cancelledTopic}, []common.Hash{wordOf(signed.From)}, []common.Hash{signed.Nonce})
 		if err != nil {
 			return common.Hash{}, err
@@ -136,20 +139,19 @@ func (c *Chain) search(ctx context.Context, head block, signed Authorization, tr
 	return common.Hash{}, nil
 }
 
-// judge reads what one transaction did with an authorization.
-func (c *Chain) judge(ctx context.Context, head block, signed Authorization, transaction common.Hash) (Fate, Receipt, error) {
-	found, err := c.node.receipt(ctx, transaction)
+// judge reads what one transaction did with an authorization. The receipt is nil if the chain does not have it.
+func (c *Chain) judge(head block, signed Authorization, found *receipt) (Fate, Receipt) {
 	if found == nil || found.Status != 1 {
-		return Unread, Receipt{}, err
+		return Unread, Receipt{}
 	}
 	fate, position := found.fateOf(c.config.Network.Token.Address, signed)
 	switch {
 	case fate != Unread && uint64(found.BlockNumber) > c.lastConfirmed(head):
-		return Unconfirmed, Receipt{}, nil
+		return Unconfirmed, Receipt{}
 	case fate == Paid:
-		return Paid, Receipt{transaction, uint64(found.BlockNumber), position}, nil
+		return Paid, Receipt{found.TransactionHash, uint64(found.BlockNumber), position}
 	}
-	return fate, Receipt{}, nil
+	return fate, Receipt{}
 }
 
 // fateOf takes only the log straight after this nonce's own as its payment. A matching transfer elsewhere in the

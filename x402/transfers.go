@@ -25,14 +25,14 @@ type Transfer struct {
 
 // LastConfirmed returns the number of the newest block that has enough confirmations.
 func (c *Chain) LastConfirmed(ctx context.Context) (uint64, error) {
-	head, err := c.node.block(ctx, "latest")
+	head, err := c.node.head(ctx)
 	return c.lastConfirmed(head), err
 }
 
 // TransfersIn lists what a transaction paid to an address from others. It lists nothing for a transaction that
 // failed, is not in the chain, or is in a block after last.
 func (c *Chain) TransfersIn(ctx context.Context, transaction common.Hash, payee common.Address, last uint64) ([]Transfer, error) {
-	found, err := c.node.receipt(ctx, transaction)
+	found, err := c.node.knownReceipt(ctx, transaction)
 	if found == nil || found.Status != 1 || uint64(found.BlockNumber) > last {
 		return nil, err
 	}
@@ -62,15 +62,17 @@ func (e event) pays(token, payee common.Address) bool {
 
 // Scan calls each for every transaction from block first to last that paid an address, with its number of such transfers.
 func (c *Chain) Scan(ctx context.Context, payee common.Address, first, last uint64, each func(transaction common.Hash, transfers int) error) error {
-	token, step := c.config.Network.Token.Address, c.config.LogRangeBlocks
-	if last > first && (last-first)/step >= scanRangesMax {
-		return fmt.Errorf("blocks %d to %d would take more than %d searches of %d blocks: start at a later block", first, last, scanRangesMax, step)
-	}
-	for from := first; from <= last; from += step {
-		events, err := c.node.events(ctx, token, from, min(from+step-1, last), []common.Hash{transferTopic}, nil, []common.Hash{wordOf(payee)})
+	token := c.config.Network.Token.Address
+	for from := first; from <= last; {
+		if step := c.node.logRange.get(); (last-first)/step >= scanRangesMax {
+			return fmt.Errorf("blocks %d to %d would take more than %d searches of %d blocks: start at a later block",
+				first, last, scanRangesMax, step)
+		}
+		events, reached, err := c.transfersTo(ctx, payee, from, last)
 		if err != nil {
 			return err
 		}
+		from = reached + 1
 		var order []common.Hash
 		counts := map[common.Hash]int{}
 		for _, log := range events {

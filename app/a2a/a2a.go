@@ -15,6 +15,7 @@ import (
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/internal/database"
 	"github.com/agentpay/agentpay/internal/refusal"
+	"github.com/agentpay/agentpay/x402"
 )
 
 // Where the door and its card are.
@@ -48,6 +49,8 @@ type request struct {
 	toolbox.RPC
 	c       echo.Context
 	version version
+	// x402Version is the one that the client most likely reads.
+	x402Version x402.Version
 }
 
 // Mount adds the door to a server.
@@ -72,15 +75,26 @@ func (d *door) serve(c echo.Context) error {
 	if failure != nil {
 		return rpc.Answer(c, nil, failure)
 	}
+	asked := request{door: d, RPC: rpc, c: c, version: versionOf(c), x402Version: x402.V2}
+	// The payment extension was written for A2A 0.3 and x402 version 1, and its clients read nothing newer.
+	if d.activatePayments(c) && asked.version == v03 {
+		asked.x402Version = x402.V1
+	}
+	result, failure := asked.dispatch()
+	return rpc.Answer(c, result, failure)
+}
+
+// activatePayments confirms the payment extension to a client that asks for it, and reports whether it did.
+func (d *door) activatePayments(c echo.Context) (activated bool) {
 	for _, name := range []string{"A2A-Extensions", "X-A2A-Extensions"} {
 		for _, extension := range paymentExtensions {
 			if d.Payments.Enabled() && strings.Contains(c.Request().Header.Get(name), extension) {
 				c.Response().Header().Add(name, extension)
+				activated = true
 			}
 		}
 	}
-	result, failure := request{d, rpc, c, versionOf(c)}.dispatch()
-	return rpc.Answer(c, result, failure)
+	return activated
 }
 
 func (r request) dispatch() (any, *toolbox.RPCError) {

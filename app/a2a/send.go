@@ -116,7 +116,7 @@ func (r request) run(asked unpaidTask, call toolbox.Call) (task, *toolbox.RPCErr
 	case refused != nil && (made == nil || outcome.Check && made.Final() && refused.Code != refusal.SettlementUnknown && refused.Code != refusal.PaymentFailed):
 		return task{}, faultOf(outcome)
 	}
-	shown := taskOf(id, asked.ContextID, outcome)
+	shown := r.taskOf(id, asked.ContextID, outcome)
 	if made == nil && outcome.Result != nil && !outcome.Private && len(outcome.Result) <= recentBytesMax {
 		r.recent.Add(id, recentTask{shown, r.keyID()})
 	}

@@ -2,11 +2,14 @@ package a2a
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 
 	"github.com/agentpay/agentpay/app/invocation"
+	"github.com/agentpay/agentpay/app/payment"
 	"github.com/agentpay/agentpay/app/toolbox"
 	"github.com/agentpay/agentpay/internal/refusal"
+	"github.com/agentpay/agentpay/x402"
 )
 
 // States are as version 0.3 spells them.
@@ -36,7 +39,7 @@ type task struct {
 }
 
 // taskOf shows an outcome.
-func taskOf(id, contextID string, outcome toolbox.Outcome) task {
+func (r request) taskOf(id, contextID string, outcome toolbox.Outcome) task {
 	shown, made := task{id: id, contextID: contextID, state: completed, payment: map[string]any{}, metadata: map[string]any{}}, outcome.Invocation
 	if made != nil {
 		shown.metadata["agentpay.invocation"] = outcome.Summary()
@@ -48,8 +51,9 @@ func taskOf(id, contextID string, outcome toolbox.Outcome) task {
 	case outcome.Result != nil:
 		shown.result = outcome.Result
 	case outcome.Challenge != nil && made == nil:
-		shown.state, shown.words, shown.payment[paymentStatus], shown.payment[paymentRequired] = inputRequired, refused.Message, "payment-required", outcome.Challenge
-		shown.quote = outcome.Quote
+		shown.state, shown.words, shown.quote = inputRequired, refused.Message, outcome.Quote
+		shown.payment[paymentStatus] = "payment-required"
+		shown.offer(outcome.Demand, r.x402Version)
 	case refused == nil || made.Status == invocation.ManualReview:
 		shown.state, shown.words = working, "The call has not ended yet: read this task again, and neither repeat it nor pay again."
 		if made.Status == invocation.Authorized {
@@ -71,22 +75,39 @@ func taskOf(id, contextID string, outcome toolbox.Outcome) task {
 	return shown
 }
 
+// The extension's codes for a payment that is refused, by the refusal's reason and failing that by its code.
+var (
+	faultsByReason = map[payment.Reason]string{
+		payment.InsufficientFunds: "INSUFFICIENT_FUNDS", payment.NonceSpent: "DUPLICATE_NONCE",
+		payment.WrongNetwork: "NETWORK_MISMATCH", payment.WrongAmount: "INVALID_AMOUNT",
+	}
+	faultsByCode = map[refusal.Code]string{
+		refusal.PaymentInvalid: "INVALID_SIGNATURE", refusal.PaymentExpired: "EXPIRED_PAYMENT",
+		refusal.PaymentDuplicate: "DUPLICATE_NONCE", refusal.PaymentFailed: "SETTLEMENT_FAILED",
+	}
+)
+
 // paymentFault is the extension's code for a refusal, which is empty if no payment was at fault.
 func paymentFault(refused *refusal.Error) string {
 	if refused == nil {
 		return ""
 	}
-	if refused.Code == refusal.PaymentInvalid {
-		for _, sign := range [][2]string{{"add USDC", "INSUFFICIENT_FUNDS"}, {"nonce", "DUPLICATE_NONCE"}, {"network", "NETWORK_MISMATCH"}, {"atomic units", "INVALID_AMOUNT"}} {
-			if strings.Contains(refused.Message, sign[0]) {
-				return sign[1]
-			}
+	reason, _ := refused.Details["reason"].(payment.Reason)
+	return cmp.Or(faultsByReason[reason], faultsByCode[refused.Code])
+}
+
+// offer adds a challenge in each version that can be settled. The extension has a place for only one,
+// which gets the preferred version if that is among them.
+func (t task) offer(demand *payment.Demand, preferred x402.Version) {
+	if !demand.Versions.Has(preferred) {
+		preferred = demand.Versions.Newest()
+	}
+	t.payment[paymentRequired] = demand.Challenge(preferred)
+	for _, each := range []x402.Version{x402.V1, x402.V2} {
+		if demand.Versions.Has(each) {
+			t.payment[fmt.Sprintf("%s.v%d", paymentRequired, each)] = demand.Challenge(each)
 		}
 	}
-	return map[refusal.Code]string{
-		refusal.PaymentInvalid: "INVALID_SIGNATURE", refusal.PaymentExpired: "EXPIRED_PAYMENT",
-		refusal.PaymentDuplicate: "DUPLICATE_NONCE", refusal.PaymentFailed: "SETTLEMENT_FAILED",
-	}[refused.Code]
 }
 
 // in writes the task in a version's form.

@@ -131,7 +131,7 @@ func (r request) find(id string) (task, error) {
 		if err != nil {
 			return task{}, err
 		}
-		return taskOf(id, waiting.ContextID, r.Show(ctx, r.Visitor, made)), nil
+		return r.taskOf(id, waiting.ContextID, r.Show(ctx, r.Visitor, made)), nil
 	case waiting.Lapsed && !waiting.Cancelled:
 		return task{id: id, contextID: waiting.ContextID, state: failed, words: quoteLapsed}, nil
 	case waiting.Cancelled:

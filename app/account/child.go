@@ -30,6 +30,7 @@ type Child struct {
 	Capabilities []string
 	// Delegate lets it mint children in turn, where the depth allows.
 	Delegate bool
+	Once     Once
 }
 
 // Mint makes a child of the caller's key, on its wallet. A budget or a life beyond the parent's is cut to the parent's.
@@ -44,15 +45,26 @@ func (s *Service) Mint(ctx context.Context, caller Caller, asked Child) (issued 
 	if issued.Capabilities, err = s.cleanCapabilities(caller.AccountID, asked.Capabilities, nil); err != nil {
 		return issued, err
 	}
+	if asked.Once.IdempotencyKey != "" {
+		asked.Once.deriveSecret(&issued, asked)
+	}
 	err = s.change(ctx, caller.AccountID, func(ctx context.Context, tx *database.Tx, book *ledger.Book) error {
 		parent, err := KeyInForce(tx.ORM(ctx), caller.KeyID)
-		if err == nil {
-			err = parent.mayMint(caller, issued.Capabilities)
-		}
-		if err == nil {
-			err = checkRoom(tx.ORM(ctx), parent.ID, book.Now())
-		}
 		if err != nil {
+			return err
+		}
+		if err := parent.mayMint(caller, issued.Capabilities); err != nil {
+			return err
+		}
+		earlier, err := asked.Once.earlierChild(tx.ORM(ctx), parent.ID, issued.SecretHash)
+		if err != nil {
+			return err
+		}
+		if earlier != nil {
+			issued.Key = *earlier
+			return nil
+		}
+		if err := checkRoom(tx.ORM(ctx), parent.ID, book.Now()); err != nil {
 			return err
 		}
 		child := &issued.Key
@@ -66,7 +78,7 @@ func (s *Service) Mint(ctx context.Context, caller Caller, asked Child) (issued 
 		tx.Queue(`UPDATE agent_keys SET child_number = 1 + (
 				SELECT coalesce(max(child_number), 0) FROM agent_keys WHERE parent_id = $2 AND child_number IS NOT NULL)
 			WHERE id = $1 AND child_number IS NULL`, child.ID, parent.ID)
-		return nil
+		return asked.Once.record(tx.ORM(ctx), *child)
 	})
 	return issued, err
 }

@@ -23,14 +23,22 @@ func (s *Service) Keyless(ctx context.Context) (Key, error) {
 		return key, err
 	}
 	err = s.db.Transact(ctx, func(_ context.Context, tx *database.Tx) error {
-		tx.Queue(`INSERT INTO accounts (id, name) VALUES ($1, 'Callers with no key') ON CONFLICT DO NOTHING`, keylessAccountID)
-		tx.Queue(`INSERT INTO wallets (id, account_id, name) VALUES ($1, $2, 'Unclaimed payments') ON CONFLICT DO NOTHING`, keylessWalletID, keylessAccountID)
-		tx.Queue(`INSERT INTO agent_keys (id, account_id, wallet_id, name, secret_hash, fingerprint, status)
-			VALUES ($1, $2, $3, 'Paid by x402', 'none', 'none', 'active') ON CONFLICT DO NOTHING`, KeylessKeyID, keylessAccountID, keylessWalletID)
+		shared := Caller{KeyID: KeylessKeyID, WalletID: keylessWalletID, secretHash: "none"}
+		openKeylessWallet(tx, shared, "Unclaimed payments", "Paid by x402")
 		return nil
 	})
 	if err != nil {
 		return key, err
 	}
 	return s.Key(ctx, KeylessKeyID)
+}
+
+// openKeylessWallet makes the account, a wallet in it and that wallet's key, where they are missing.
+func openKeylessWallet(tx *database.Tx, key Caller, walletName, keyName string) {
+	tx.Queue(`INSERT INTO accounts (id, name) VALUES ($1, 'Callers with no key') ON CONFLICT DO NOTHING`, keylessAccountID)
+	tx.Queue(`INSERT INTO wallets (id, account_id, name) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
+		key.WalletID, keylessAccountID, walletName)
+	tx.Queue(`INSERT INTO agent_keys (id, account_id, wallet_id, name, secret_hash, fingerprint, status)
+		VALUES ($1, $2, $3, $4, $5, 'none', 'active') ON CONFLICT DO NOTHING`,
+		key.KeyID, keylessAccountID, key.WalletID, keyName, key.secretHash)
 }

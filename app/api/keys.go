@@ -22,7 +22,12 @@ func (d door) mint(c echo.Context, key account.Key) error {
 	if err != nil {
 		return err
 	}
-	child, err := d.Mint(c.Request().Context(), key, asked)
+	idempotencyKey, err := wire.Single(c.Request().Header, wire.IdempotencyHeader)
+	if err != nil {
+		return err
+	}
+	once := account.Once{IdempotencyKey: idempotencyKey, ParentSecret: wire.Bearer(c)}
+	child, err := d.Mint(c.Request().Context(), key, asked, once)
 	if err != nil {
 		return err
 	}

@@ -44,7 +44,7 @@ var rowRules = []ledger.Rule{
 		LEFT JOIN deposits ON type = 'deposit_credit' AND deposits.id = posted.reference
 			AND deposits.wallet_id = posted.wallet_id AND credited_at IS NOT NULL
 		LEFT JOIN invocations call ON type = 'call_payment' AND call.id = posted.reference
-		LEFT JOIN payments ON payments.id = coalesce(deposits.payment_id, call.payment_id)
+		LEFT JOIN payments ON payments.id = coalesce(deposits.payment_id, call.payment_id) AND payments.id = posted.payment_id
 			AND payments.amount = posted.amount AND payments.account_id = posted.account_id AND tx_hash IS NOT NULL
 		WHERE debit = 'chain' AND payments.id IS NULL`},
 
@@ -52,7 +52,7 @@ var rowRules = []ledger.Rule{
 	{Name: "a receipt is credited once", Query: `
 		SELECT id, format('it is %s, and was credited %s time(s)', status, credits) FROM {payments} payments, LATERAL (
 			SELECT (SELECT count(*) FROM postings WHERE reference = payments.reference AND type = 'call_payment') +
-				(SELECT count(*) FROM deposits JOIN postings ON reference = deposits.id WHERE payment_id = payments.id) AS credits) posted
+				(SELECT count(*) FROM deposits JOIN postings ON reference = deposits.id WHERE deposits.payment_id = payments.id) AS credits) posted
 		WHERE credits > 1 OR credits = 0 AND status = 'paid' AND due_at IS NULL
 		UNION ALL
 		SELECT deposits.id, 'it is marked credited and has no posting' FROM {payments} payments JOIN deposits ON payment_id = payments.id

@@ -70,7 +70,7 @@ func (s Service) Buy(ctx context.Context, request deposit.Request, admit func() 
 	}
 	// A deposit's own challenge would lack the ticket.
 	if _, demanded := errors.AsType[*payment.Demand](err); demanded || payment.NeedsSignature(err) {
-		err = &payment.Demand{Refusal: refusal.From(err), Terms: terms}
+		err = s.Payments.Demand(ctx, refusal.From(err), terms)
 	}
 	return key, paid, err
 }

@@ -55,7 +55,7 @@ func TestSomebodysPastPaymentCannotBeClaimed(t *testing.T) {
 
 	thief := w.Payer(1)
 	w.Facilitator.Always(Verify, Approve)
-	thief.Deposit("5", past.Headers()...).Want(402, "code", "payment_invalid")
+	thief.Deposit("5", past.Headers()...).Want(409, "code", "payment_duplicate")
 	thief.WantBalance("0", "0")
 }
 

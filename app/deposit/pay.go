@@ -66,11 +66,7 @@ func (s *Service) resolve(ctx context.Context, request Request) (named *order, a
 		return nil, amount, err
 	}
 	if named != nil && named.PaymentID != nil {
-		earlier, err := s.config.Payments.Get(ctx, *named.PaymentID)
-		if err == nil {
-			_, err = s.config.Payments.Recheck(ctx, earlier)
-		}
-		if err != nil {
+		if err := s.recheck(ctx, *named.PaymentID); err != nil {
 			return nil, amount, err
 		}
 	}
@@ -81,6 +77,24 @@ func (s *Service) resolve(ctx context.Context, request Request) (named *order, a
 		amount = *request.Amount
 	}
 	return named, amount, checkAmount(amount, request.Least)
+}
+
+// recheck asks the chain about an order's payment that the gateway has not collected, since someone else may have
+// submitted it. It refuses while that leaves it open whether the order is paid.
+func (s *Service) recheck(ctx context.Context, paymentID string) error {
+	earlier, err := s.config.Payments.Get(ctx, paymentID)
+	if err != nil {
+		return err
+	}
+	if earlier.Open() {
+		_, err = s.config.Payments.Recheck(ctx, earlier)
+		return err
+	}
+	earlier, standing, err := s.config.Payments.AskChain(ctx, paymentID)
+	if err != nil || earlier.Status != payment.Released {
+		return err
+	}
+	return earlier.Refusal(standing)
 }
 
 func (s *Service) claim(ctx context.Context, request Request, named *order, amount money.Money) (payment.Payment, error) {
@@ -131,7 +145,7 @@ func (s *Service) challenge(ctx context.Context, request Request, amount money.M
 	case err != nil:
 		return Deposit{}, err
 	case shown.unpaid():
-		return Deposit{}, &payment.Demand{Refusal: why, Terms: s.terms(request, row)}
+		return Deposit{}, s.config.Payments.Demand(ctx, why, s.terms(request, row))
 	case request.Proof != "":
 		return Deposit{}, alreadyPaid(row.ID)
 	case shown.Status == Settling:

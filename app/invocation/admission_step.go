@@ -26,6 +26,9 @@ func (s *Service) newAdmissionStep(asked admission) *admissionStep {
 	if asked.delivery != nil {
 		a.needs.TwinsOf, a.needs.LiveTwins = asked.hash, asked.delivery.retry
 	}
+	if asked.claim != nil {
+		a.needs.PaymentID = asked.claim.ID
+	}
 	a.bytes, a.decide = asked.input.BatchBytes(), a.run
 	return a
 }

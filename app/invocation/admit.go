@@ -33,7 +33,7 @@ type admission struct {
 // has its invocation_id.
 func (s *Service) Invoke(ctx context.Context, request Request, wait time.Duration) (_ Invocation, replayed bool, err error) {
 	// Watching starts before admission, so that the quickest call cannot end unseen.
-	id, requestID := ids.New("inv"), request.RequestID
+	id, requestID, byX402 := ids.New("inv"), request.RequestID, request.X402 != nil
 	ended, stop := s.watchers.watch(id)
 	defer stop()
 
@@ -49,6 +49,9 @@ func (s *Service) Invoke(ctx context.Context, request Request, wait time.Duratio
 		s.Hear(call.ID) // It may have ended between the admission and the watch.
 	}
 	shown, err := s.awaitAndShow(ctx, call, ended, wait)
+	if err == nil && byX402 && call.Source == store.SourceWallet {
+		s.addUpfrontReceipt(ctx, call, &shown)
+	}
 	return shown, call.RequestID != requestID, err
 }
 
@@ -135,7 +138,7 @@ func (s *Service) decideAdmission(b *batch, asked admission, earlier *store.Call
 		return nil, err
 	}
 	if asked.claim != nil {
-		err = payBy(call, asked.claim)
+		err = b.payBy(call, asked.claim)
 	} else {
 		err = b.Reserve(call.Hold())
 	}

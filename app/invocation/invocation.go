@@ -53,6 +53,8 @@ type Invocation struct {
 
 	// Payment is set once the chain has shown it.
 	Payment *payment.Payment `json:"-"`
+	// Standing is what is known of the payment of a call that was not charged.
+	Standing payment.Standing `json:"-"`
 }
 
 // Failure says why a call did not succeed. Retryable means that a new call, under a new idempotency key, might.
@@ -65,11 +67,13 @@ type Failure struct {
 
 // Billing is a call's bill.
 type Billing struct {
-	Currency  string        `json:"currency"`
-	Reserved  money.Money   `json:"reserved_amount"`
-	Charged   money.Money   `json:"charged_amount"`
-	Released  money.Money   `json:"released_amount"`
-	Refunded  money.Money   `json:"refunded_amount,omitzero"`
+	Currency string      `json:"currency"`
+	Reserved money.Money `json:"reserved_amount"`
+	Charged  money.Money `json:"charged_amount"`
+	Released money.Money `json:"released_amount"`
+	Refunded money.Money `json:"refunded_amount,omitzero"`
+	// Credited is a payment that reached the chain and bought nothing, and was given back as credit.
+	Credited  money.Money   `json:"credited_amount,omitzero"`
 	Status    BillingStatus `json:"status"`
 	Source    string        `json:"source"`
 	PaymentID string        `json:"payment_id,omitzero"`

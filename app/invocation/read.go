@@ -97,7 +97,12 @@ func (s *Service) find(ctx context.Context, id string) (*store.Call, error) {
 
 // show is view with the receipt and the result. Only a call that is paid for, or whose hold will pay for it, shows one.
 func (s *Service) show(ctx context.Context, call *store.Call) (_ Invocation, err error) {
+	call, standing, err := s.askChain(ctx, call)
+	if err != nil {
+		return Invocation{}, err
+	}
 	shown := []Invocation{view(call)}
+	shown[0].Standing = standing
 	if shown[0].Progress = s.progressOf(ctx, call); call.Status == Succeeded || call.ErrorCode == refusal.CostUnknown {
 		if shown[0].Result = call.Result; call.Result == nil {
 			shown[0].Result, err = store.ReadPayload(ctx, s.config.DB, call.ResultID, retention)

@@ -33,6 +33,8 @@ type X402 struct {
 	Resource string
 	// Opened is set by a door that takes x402 for this capability whatever the operator has listed.
 	Opened bool
+	// RepeatHash is kept with the payment, for the door to know a repeat by.
+	RepeatHash string
 }
 
 // Payable reports whether x402 can pay for a capability, given whether the door has opened it.
@@ -94,7 +96,7 @@ func (s *Service) admitByX402(ctx context.Context, asked admission) (*store.Call
 		err = s.config.Payments.CheckCredit(ctx, asked.Caller.KeyID)
 	}
 	if err == nil {
-		err = &payment.Demand{Refusal: why, Terms: terms}
+		err = s.config.Payments.Demand(ctx, why, terms)
 	}
 	return nil, err
 }
@@ -102,12 +104,12 @@ func (s *Service) admitByX402(ctx context.Context, asked admission) (*store.Call
 // checkReplay lets a request have an earlier call only if it is the same request, with the same proof or none.
 func (s *Service) checkReplay(ctx context.Context, asked admission, earlier *store.Call) error {
 	same := false
-	if proof, err := payment.Decode(asked.X402.Proof); err == nil && earlier.PaymentID != "" {
-		paid, err := s.config.Payments.Get(ctx, earlier.PaymentID)
+	if proof, err := payment.Decode(asked.X402.Proof); err == nil {
+		paid, err := s.config.Payments.MadeBy(ctx, proof)
 		if err != nil {
 			return err
 		}
-		same = paid.Holds(proof)
+		same = paid != nil && paid.Reference == earlier.ID
 	}
 	switch {
 	case earlier.RequestHash != asked.hash && same:
@@ -140,14 +142,19 @@ func (s *Service) claim(ctx context.Context, asked admission, terms x402.Terms, 
 			LeftMin: authorizationLeftLeast, LeftMax: authorizationLeftMost,
 			Bind: func(_ context.Context, _ *database.Tx, claim *payment.Payment) error {
 				claim.Reference, claim.Slot, claim.RequestHash = asked.id, slot, asked.hash
+				claim.RepeatHash = asked.X402.RepeatHash
 				return nil
 			},
 		})
-		if !payment.NeedsSignature(err) {
+		if !payment.NeedsSignature(err) && !refusal.Is(err, refusal.ProviderUnavailable) {
 			return claim, err
 		}
 	}
-	switch open, readErr := s.config.Payments.InSlot(ctx, slot); {
+	open, readErr := s.config.Payments.InSlot(ctx, slot)
+	if open == nil && readErr == nil && asked.X402.Proof == "" {
+		open, readErr = s.config.Payments.PaidUpfront(ctx, slot, asked.hash)
+	}
+	switch {
 	case open == nil:
 		return payment.Payment{}, cmp.Or(readErr, err)
 	case asked.X402.Proof != "":
@@ -157,8 +164,17 @@ func (s *Service) claim(ctx context.Context, asked admission, terms x402.Terms, 
 	}
 }
 
+// slotOf names the place that only one open payment may fill.
+func slotOf(scope, idempotencyKey string) string { return scope + " " + idempotencyKey }
+
+// IdempotencyKeyOf returns that of the request which claimed a payment for a call.
+func IdempotencyKeyOf(claim payment.Payment) string {
+	_, key, _ := strings.Cut(claim.Slot, " ")
+	return key
+}
+
 func (s *Service) claimAndAdmit(ctx context.Context, asked admission, terms x402.Terms) (*store.Call, error) {
-	slot := asked.Caller.Scope() + " " + asked.IdempotencyKey
+	slot := slotOf(asked.Caller.Scope(), asked.IdempotencyKey)
 	claim, err := s.claim(ctx, asked, terms, slot)
 	if err != nil {
 		return nil, err
@@ -166,29 +182,51 @@ func (s *Service) claimAndAdmit(ctx context.Context, asked admission, terms x402
 	if claim.Slot != slot || claim.RequestHash != asked.hash || claim.KeyID != asked.Caller.KeyID {
 		return nil, payment.UsedElsewhere()
 	}
+	// Twins of this request share the claim's id for the call, so they all find one admission.
+	asked.id = claim.Reference
+	if claim.FromCredit {
+		call, err := s.admitPrepaid(ctx, asked, claim)
+		// If another call has spent the credit meanwhile, the authorization pays as usual.
+		if !refusal.Is(err, refusal.InsufficientFunds) {
+			return call, s.releaseIfUnused(ctx, claim, call, err)
+		}
+	}
 	if claim, err = s.config.Payments.Verify(ctx, claim); err != nil {
 		return nil, err
 	}
-	// Twins of this request share the claim's id for the call, so they all find one admission.
-	asked.id, asked.claim = claim.Reference, &claim
-	call, err := s.admit(ctx, asked)
-	if refused := refusal.From(err); refused != nil && refused.Code != refusal.ServiceUnavailable {
-		if err := s.config.Payments.Release(ctx, claim.ID, "its call was refused with "+string(refused.Code)); err != nil {
-			return nil, err
-		}
+	if claim.Upfront {
+		return s.admitUpfront(ctx, asked, claim)
 	}
-	return call, err
+	asked.claim = &claim
+	call, err := s.admit(ctx, asked)
+	return call, s.releaseIfUnused(ctx, claim, call, err)
+}
+
+// releaseIfUnused gives up a claim whose call was refused or is paid from a wallet. It returns the request's error.
+func (s *Service) releaseIfUnused(ctx context.Context, claim payment.Payment, call *store.Call, admitErr error) error {
+	payments, refused := s.config.Payments, refusal.From(admitErr)
+	if admitErr == nil && call.PaymentID != claim.ID {
+		// The caller must learn of its call whatever becomes of this. The reconciler releases a claim that is left.
+		_ = payments.Release(ctx, claim.ID, "its call was paid from credit")
+	}
+	if refused == nil || refused.Code == refusal.ServiceUnavailable {
+		return admitErr
+	}
+	if err := payments.Release(ctx, claim.ID, "its call was refused with "+string(refused.Code)); err != nil {
+		return err
+	}
+	return cmp.Or(payments.CheckUnpaid(ctx, claim.ID), admitErr)
 }
 
 // payBy makes a new call one that a claim pays for. It must start in time to run and then be settled.
-func payBy(call *store.Call, claim *payment.Payment) error {
+func (b *batch) payBy(call *store.Call, claim *payment.Payment) error {
 	run := min(time.Duration(call.TimeoutSec)*time.Second, x402RunTimeMax)
 	call.Source, call.PaymentID, call.TimeoutSec = store.SourceX402, claim.ID, int(run/time.Second)
 	call.StartBy = claim.ValidBefore.Add(-run - timeToSettle)
 	call.DeadlineAt = call.StartBy
 	switch {
-	case claim.Status != payment.Verified:
-		return payment.UsedElsewhere()
+	case b.Payment(claim.ID).Status != string(payment.Verified):
+		return refusal.New(refusal.PaymentExpired, "the payment was given up before its call was admitted: sign this challenge and send the request again")
 	case !claim.Amount.Equal(call.Reserved):
 		return refusal.New(refusal.PaymentInvalid, "the price has changed to %s: sign this challenge and send the request again", call.Reserved)
 	case !call.CreatedAt.Before(call.StartBy):

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"net/netip"
 	"sync/atomic"
-	"time"
 
 	"github.com/agentpay/agentpay/internal/database"
 	"github.com/agentpay/agentpay/internal/keyring"
@@ -22,10 +21,6 @@ const (
 	// One subscriber usually has a whole /64.
 	callerBitsV6 = 64
 	callerBytes  = 16
-	// claimLife is longer than any check may run.
-	claimLife = 15 * time.Minute
-
-	counted = `caller = @caller AND day = (agentpay_now() AT TIME ZONE 'UTC')::date AND lapses_at > agentpay_now()`
 )
 
 // Counter is safe for concurrent use.
@@ -78,39 +73,6 @@ func (c *Counter) Count(ctx context.Context, address, tool string, perHour int) 
 	}
 	return refusal.New(refusal.RateLimited, "without a key, %s takes %d calls an hour: wait for the next hour, or send a key", tool, perHour).
 		With("retry_after", max(standing.LeftSec, 1))
-}
-
-// Left is how many free calls the caller still has today.
-func (c *Counter) Left(ctx context.Context, caller string) (int, error) {
-	var used int
-	err := c.DB.ORM(ctx).Raw(`SELECT count(*) FROM free_calls WHERE `+counted, map[string]any{"caller": caller}).Scan(&used).Error
-	return max(c.FreePerDay-used, 0), err
-}
-
-// Claim sets one of today's free calls aside for a request, if any is left. Settle must follow.
-func (c *Counter) Claim(ctx context.Context, caller, request string) (claimed bool, err error) {
-	err = c.DB.Transact(ctx, func(ctx context.Context, tx *database.Tx) error {
-		tx.Queue(`SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`, caller)
-		added := tx.ORM(ctx).Exec(`
-			INSERT INTO free_calls SELECT @caller, (agentpay_now() AT TIME ZONE 'UTC')::date, @request, agentpay_now() + CAST(@life AS interval)
-			WHERE (SELECT count(*) FROM free_calls WHERE `+counted+`) < @limit`,
-			map[string]any{"caller": caller, "request": request, "life": claimLife, "limit": c.FreePerDay})
-		claimed = added.RowsAffected == 1
-		return added.Error
-	})
-	return claimed && err == nil, err
-}
-
-// Settle counts a claim for good if its call was used, and otherwise gives it back.
-func (c *Counter) Settle(ctx context.Context, caller, request string, used bool) error {
-	statement := `DELETE FROM free_calls`
-	if used {
-		statement = `UPDATE free_calls SET lapses_at = 'infinity'`
-	}
-	ctx = context.WithoutCancel(ctx)
-	return database.Retry(ctx, func() error {
-		return c.DB.ORM(ctx).Exec(statement+` WHERE caller = ? AND request = ?`, caller, request).Error
-	})
 }
 
 // Prune forgets the counts of past hours and days.

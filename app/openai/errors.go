@@ -9,6 +9,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/agentpay/agentpay/app/internal/wire"
+	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/internal/refusal"
 )
 
@@ -49,7 +50,7 @@ func (d door) errorOf(c echo.Context, err error) (status int, body map[string]an
 		delete(details, "field")
 	}
 	switch {
-	case details["param"] == "model" && strings.Contains(refused.Message, "is not one of the"):
+	case details["reason"] == capabilities.UnknownModel:
 		status, details["code"] = http.StatusNotFound, "model_not_found"
 	case refused.Code == refusal.IdempotencyConflict:
 		header.Set("X-Should-Retry", "false")

@@ -186,5 +186,6 @@ func (d door) model(c echo.Context, key account.Key) error {
 	if at := slices.IndexFunc(listed, func(model map[string]any) bool { return model["id"] == id }); at >= 0 {
 		return wire.Answer(c, http.StatusOK, listed[at])
 	}
-	return refusal.Invalid("input.model", "%.80q is not one of the models here: use an id from GET /v1/models", id)
+	return refusal.Invalid("input.model", "%.80q is not one of the models here: use an id from GET /v1/models", id).
+		With("reason", capabilities.UnknownModel)
 }

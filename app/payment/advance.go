@@ -22,38 +22,45 @@ const (
 
 // Advance takes a payment as far as it can go now. Any number of processes may do so at once.
 func (s *Service) Advance(ctx context.Context, id string) (Payment, error) {
+	payment, _, err := s.advance(ctx, id)
+	return payment, err
+}
+
+// advance also returns what the chain showed, which is Unread if it was not asked.
+func (s *Service) advance(ctx context.Context, id string) (Payment, x402.Fate, error) {
 	payment, err := s.Get(ctx, id)
 	if err != nil || payment.DueAt == nil {
-		return payment, err
+		return payment, x402.Unread, err
 	}
 	purpose := s.purposes[payment.Purpose]
 	if purpose == nil {
-		return payment, fmt.Errorf("payment %s has the unknown purpose %q", id, payment.Purpose)
+		return payment, x402.Unread, fmt.Errorf("payment %s has the unknown purpose %q", id, payment.Purpose)
 	}
 	if payment, err = s.Recheck(ctx, payment); err != nil {
-		return payment, err
+		return payment, x402.Unread, err
 	}
 	if payment, err = s.follow(ctx, payment, purpose); err != nil {
-		return payment, err
+		return payment, x402.Unread, err
 	}
 	payment, fate, err := s.pursue(ctx, payment)
 	if err != nil {
-		return payment, err
+		return payment, fate, err
 	}
 	if payment.Status == Review || !payment.Open() {
 		if err = purpose.Conclude(ctx, payment); errors.Is(err, ErrNothingToPayFor) {
 			err = s.fallback.Conclude(ctx, payment)
 		}
 		if err != nil {
-			return payment, fmt.Errorf("conclude the %s of %s: %w", payment.Purpose, id, err)
+			return payment, fate, fmt.Errorf("conclude the %s of %s: %w", payment.Purpose, id, err)
 		}
 	}
-	return s.change(ctx, id, func(stored *Payment, now time.Time) {
+	scheduled, err := s.change(ctx, id, func(stored *Payment, now time.Time) {
 		// If it has moved on meanwhile, its purpose may not have heard yet, so it stays due.
 		if stored.Status == payment.Status && stored.DueAt != nil {
 			stored.DueAt = stored.nextLook(fate, now)
 		}
 	})
+	return scheduled, fate, err
 }
 
 // follow keeps a payment that is not being collected yet in step with its purpose.

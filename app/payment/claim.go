@@ -3,6 +3,7 @@ package payment
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -12,7 +13,6 @@ import (
 	"github.com/agentpay/agentpay/app/account"
 	"github.com/agentpay/agentpay/internal/database"
 	"github.com/agentpay/agentpay/internal/ids"
-	"github.com/agentpay/agentpay/internal/refusal"
 	"github.com/agentpay/agentpay/ledger"
 	"github.com/agentpay/agentpay/x402"
 )
@@ -43,14 +43,30 @@ func (s *Service) InSlot(ctx context.Context, slot string) (*Payment, error) {
 	return database.First[Payment](s.db.ORM(ctx).Where("slot = ? AND ended_at IS NULL", slot))
 }
 
-// claimed returns the payment that a proof has already made, or nil. A proof that differs from it, or belongs to
-// another account or purpose, is a duplicate.
-func (s *Service) claimed(orm *gorm.DB, purpose string, caller account.Caller, proof x402.Payment) (*Payment, error) {
-	earlier, err := s.byNonce(orm, proof.Authorization.From, proof.Authorization.Nonce)
-	if earlier != nil && (earlier.Purpose != purpose || earlier.AccountID != caller.AccountID || !earlier.Holds(proof)) {
+// MadeBy returns the payment that a proof has made, or nil.
+func (s *Service) MadeBy(ctx context.Context, proof x402.Payment) (*Payment, error) {
+	if s.rail == nil {
+		return nil, nil
+	}
+	earlier, err := s.byNonce(s.db.ORM(ctx), proof.Authorization.From, proof.Authorization.Nonce)
+	if earlier == nil || !earlier.Holds(proof) {
+		return nil, err
+	}
+	return earlier, nil
+}
+
+// claimed returns the payment that an order's proof has already made, or nil. A proof that differs from it,
+// or belongs to another account or purpose, is a duplicate.
+func (s *Service) claimed(orm *gorm.DB, order Order) (*Payment, error) {
+	earlier, err := s.byNonce(orm, order.Proof.Authorization.From, order.Proof.Authorization.Nonce)
+	if earlier == nil {
+		return nil, err
+	}
+	ours := earlier.Purpose == order.Purpose && earlier.AccountID == order.Caller.AccountID
+	if !earlier.Holds(order.Proof) || !ours && earlier.Purpose != foundPurpose {
 		return nil, UsedElsewhere()
 	}
-	return earlier, err
+	return earlier, nil
 }
 
 func (s *Service) byNonce(orm *gorm.DB, payer common.Address, nonce common.Hash) (*Payment, error) {
@@ -71,149 +87,142 @@ func StillOpen() error {
 // Claim checks a proof and binds it to one request. If the proof was claimed before, it returns that payment
 // with no check of time or funds, and the caller must make sure that it is this request's.
 func (s *Service) Claim(ctx context.Context, order Order) (Payment, error) {
-	if earlier, err := s.claimed(s.db.ORM(ctx), order.Purpose, order.Caller, order.Proof); earlier != nil || err != nil {
-		return orZero(earlier), err
+	claimed, inspection, err := s.examine(ctx, order)
+	if claimed == nil && err == nil {
+		claimed, err = s.claimNew(ctx, order, inspection)
 	}
-	// A fault found here may be only that a twin of this request has claimed and settled the proof meanwhile.
-	inspection, fault := s.inspect(ctx, order)
-	id := ids.New("pay")
-	var claimed *Payment
-	err := database.Retry(ctx, func() error {
-		return s.db.Transact(ctx, func(ctx context.Context, tx *database.Tx) (err error) {
-			if fault == nil {
-				ledger.Lock(tx, order.Caller.AccountID)
-				// One payer's claims take turns, in whichever accounts they are made.
-				tx.Queue(`SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`, order.Proof.Authorization.From.Hex())
-			}
-			if claimed, err = s.claimed(tx.ORM(ctx), order.Purpose, order.Caller, order.Proof); claimed != nil || err != nil {
-				return err
-			}
-			if fault != nil {
-				return fault
-			}
-			claimed, err = s.insert(ctx, tx, id, order, inspection)
-			return err
-		})
-	})
-	return orZero(claimed), err
+	if err != nil {
+		return Payment{}, err
+	}
+	return *claimed, nil
 }
 
-// Preview makes Claim's checks of a new proof and stores nothing, for a purpose that has no account until it has a payer.
+// Preview makes Claim's checks of a new proof and claims nothing, for a purpose that has no account until it has a payer.
 func (s *Service) Preview(ctx context.Context, order Order) error {
-	signed, network := order.Proof.Authorization, order.Terms.Network
-	if earlier, err := s.byNonce(s.db.ORM(ctx), signed.From, signed.Nonce); earlier != nil || err != nil {
+	earlier, inspection, err := s.examine(ctx, order)
+	if earlier != nil || err != nil {
 		return cmp.Or(err, UsedElsewhere())
 	}
-	inspection, err := s.inspect(ctx, order)
-	if err != nil {
+	if _, err := s.checkOpen(ctx); err != nil {
 		return err
 	}
 	now, err := s.db.Now(ctx)
 	if err != nil {
 		return err
 	}
-	return checkBalance(s.db.ORM(ctx), &Payment{Payer: signed.From, ChainID: network.ChainID, Asset: network.Token.Address, Amount: order.Terms.Amount, CreatedAt: now}, inspection)
+	return checkBalance(s.db.ORM(ctx), order.payment("", inspection, now), inspection)
 }
 
-func orZero(payment *Payment) Payment {
-	if payment == nil {
-		return Payment{}
+// examine returns the payment that an order's proof has already made, or else what the chain says of a good new one.
+func (s *Service) examine(ctx context.Context, order Order) (earlier *Payment, inspection x402.Inspection, err error) {
+	earlier, err = s.claimed(s.db.ORM(ctx), order)
+	if earlier == nil && err == nil {
+		var fault error
+		inspection, fault = s.inspect(ctx, order)
+		switch {
+		case errors.Is(fault, errSpent):
+			earlier, err = s.recordFound(ctx, order, inspection)
+		case fault != nil:
+			// The fault may be only that a twin of this request has claimed the proof meanwhile.
+			if earlier, err = s.claimed(s.db.ORM(ctx), order); earlier == nil {
+				err = cmp.Or(err, fault)
+			}
+		}
 	}
-	return *payment
+	if err == nil && earlier != nil && earlier.Purpose == foundPurpose {
+		err = s.refuseFound(ctx, *earlier)
+	}
+	return earlier, inspection, err
 }
 
-// inspect makes every check that needs no lock, the cheap ones first.
-func (s *Service) inspect(ctx context.Context, order Order) (inspection x402.Inspection, err error) {
-	if order.Proof.Version == x402.V2 && !s.rail.V2 {
-		return inspection, invalid("this gateway takes only x402 version 1, in %s", x402.PaymentHeaderV1)
-	}
-	if err := order.Proof.Meets(order.Terms); err != nil {
-		return inspection, invalid("%v", err)
-	}
-	now, err := s.db.Now(ctx)
-	if err != nil {
-		return inspection, err
-	}
-	if err := order.checkTimes(now.Truncate(time.Second)); err != nil {
-		return inspection, err
-	}
-	if err = s.rail.Check(ctx); err == nil {
-		inspection, err = s.rail.Chain.Inspect(ctx, order.Proof)
-	}
-	switch {
-	case err != nil:
-		return inspection, unavailable("chain", err)
-	case inspection.BadSignature != nil:
-		return inspection, invalid("the signature is not valid (%v)", inspection.BadSignature)
-	case inspection.Spent:
-		// Spent authorizations are public, so anyone could present somebody's past payment to us.
-		return inspection, invalid("the authorization's nonce was already used or cancelled on chain")
-	case s.Screen != nil:
-		return inspection, s.Screen(ctx, order.Proof.Authorization.From)
-	}
-	return inspection, nil
+// lockPayer makes one payer's claims take turns, in whichever accounts they are made.
+func lockPayer(tx *database.Tx, payer common.Address) {
+	tx.Queue(`SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`, payer.Hex())
 }
 
-func (o Order) checkTimes(now time.Time) error {
-	signed := o.Proof.Authorization
-	left := signed.End().Sub(now)
-	switch {
-	case left <= 0:
-		return refusal.New(refusal.PaymentExpired, "the authorization has expired: check the payer's clock, and sign this challenge")
-	case left < o.LeftMin:
-		return refusal.New(refusal.PaymentExpired, "the authorization has %.0f seconds left and needs %.0f: check the payer's clock, and sign this challenge",
-			left.Seconds(), o.LeftMin.Seconds())
-	case o.LeftMax > 0 && left > o.LeftMax:
-		return invalid("validBefore is more than %.0f seconds away", o.LeftMax.Seconds())
-	case signed.Start().After(now):
-		return invalid("validAfter is in the future")
-	}
-	return nil
-}
-
-func (s *Service) insert(ctx context.Context, tx *database.Tx, id string, order Order, inspection x402.Inspection) (*Payment, error) {
-	now, err := tx.Now(ctx)
+func (s *Service) claimNew(ctx context.Context, order Order, inspection x402.Inspection) (claimed *Payment, err error) {
+	payer, id := order.Proof.Authorization.From, ids.New("pay")
+	settlingFails, err := s.checkOpen(ctx)
 	if err != nil {
 		return nil, err
 	}
-	network, signed := order.Terms.Network, order.Proof.Authorization
-	payment := &Payment{
-		ID: id, Purpose: order.Purpose, OnCredit: order.OnCredit,
-		AccountID: order.Caller.AccountID, WalletID: order.Caller.WalletID, KeyID: order.Caller.KeyID,
+	hasCredit, err := s.hasCredit(ctx, payer)
+	if err != nil {
+		return nil, err
+	}
+	accounts := []string{order.Caller.AccountID}
+	if hasCredit {
+		accounts = append(accounts, account.PayerCredit(payer).AccountID)
+	}
+	err = database.Retry(ctx, func() error {
+		return s.db.Transact(ctx, func(ctx context.Context, tx *database.Tx) (err error) {
+			book := ledger.Lock(tx, accounts...)
+			lockPayer(tx, payer)
+			if claimed, err = s.claimed(tx.ORM(ctx), order); claimed != nil || err != nil {
+				return err
+			}
+			claimed = order.payment(id, inspection, book.Now())
+			if hasCredit {
+				credit, err := takeCredit(ctx, tx, book, claimed)
+				if err != nil {
+					return err
+				}
+				claimed.FromCredit = order.OnCredit && !credit.Less(claimed.Amount)
+			}
+			if order.OnCredit && settlingFails {
+				claimed.OnCredit, claimed.Upfront = false, true
+			}
+			return s.insert(ctx, tx, claimed, order, inspection)
+		})
+	})
+	return claimed, err
+}
+
+// payment is the order's new claim, before it is bound.
+func (o Order) payment(id string, inspection x402.Inspection, now time.Time) *Payment {
+	network, signed := o.Terms.Network, o.Proof.Authorization
+	return &Payment{
+		ID: id, Purpose: o.Purpose, OnCredit: o.OnCredit,
+		AccountID: o.Caller.AccountID, WalletID: o.Caller.WalletID, KeyID: o.Caller.KeyID,
 		ChainID: network.ChainID, Asset: network.Token.Address, Payer: signed.From, Nonce: &signed.Nonce,
-		Amount: order.Terms.Amount, Terms: order.Terms, ValidBefore: signed.End(), CreatedAt: now,
+		Amount: o.Terms.Amount, Terms: o.Terms, ValidBefore: signed.End(), CreatedAt: now,
 		FirstBlock: max(inspection.Block, reorgBlocksMax) - reorgBlocksMax, NextBlock: inspection.Block,
 		Status: Claimed, SendAfter: now, DueAt: new(now.Add(lookPauseFirst)),
 	}
+}
+
+func (s *Service) insert(ctx context.Context, tx *database.Tx, payment *Payment, order Order, inspection x402.Inspection) error {
 	if err := order.Bind(ctx, tx, payment); err != nil {
-		return nil, err
+		return err
 	}
 	_, payment.Proof = order.Proof.Header(payment.Terms)
 	orm := tx.ORM(ctx)
-	if err := checkNetwork(orm, network); err != nil {
-		return nil, unavailable("settings", err)
+	if err := checkNetwork(orm, order.Terms.Network); err != nil {
+		return unavailable(PartChain, retryAfter).Because(err)
 	}
 	if err := vacateSlot(orm, payment, order.Replaces); err != nil {
-		return nil, err
+		return err
 	}
 	if order.OnCredit {
 		if err := s.checkCredit(orm, payment.KeyID, &payment.Payer); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	if err := checkBalance(orm, payment, inspection); err != nil {
-		return nil, err
+	if !payment.FromCredit {
+		if err := checkBalance(orm, payment, inspection); err != nil {
+			return err
+		}
 	}
 	if err := orm.Create(payment).Error; err != nil {
-		return nil, fmt.Errorf("store the claim: %w", err)
+		return fmt.Errorf("store the claim: %w", err)
 	}
-	return payment, nil
+	return nil
 }
 
 func vacateSlot(orm *gorm.DB, payment *Payment, replaces bool) error {
 	if replaces {
 		err := orm.Model(&Payment{}).Where("slot = ? AND ended_at IS NULL AND sends = 0", payment.Slot).
-			Updates(Payment{Status: Released, Detail: replaced, EndedAt: &payment.CreatedAt}).Error
+			Updates(Payment{Status: Released, Detail: replaced, Replaced: true, EndedAt: &payment.CreatedAt}).Error
 		if err != nil {
 			return fmt.Errorf("replace a claim: %w", err)
 		}

@@ -1,9 +1,23 @@
 package payment
 
 import (
+	"context"
+	"errors"
+
 	"github.com/agentpay/agentpay/internal/refusal"
 	"github.com/agentpay/agentpay/ledger/money"
 	"github.com/agentpay/agentpay/x402"
+)
+
+// Reason is the detail of a payment_invalid that says which kind it is.
+type Reason string
+
+// The kinds that a transport may have a code of its own for.
+const (
+	WrongNetwork      Reason = "wrong_network"
+	WrongAmount       Reason = "wrong_amount"
+	InsufficientFunds Reason = "insufficient_funds"
+	NonceSpent        Reason = "nonce_spent"
 )
 
 // Demand is a refusal that comes with a challenge. It invites a new signature, so it is never the answer
@@ -11,6 +25,30 @@ import (
 type Demand struct {
 	Refusal *refusal.Error
 	Terms   x402.Terms
+	// Versions are those that the challenge offers.
+	Versions x402.Versions
+}
+
+// Demand returns a *Demand, unless the gateway could not take the payment that it would ask for.
+func (s *Service) Demand(ctx context.Context, why *refusal.Error, terms x402.Terms) error {
+	if _, err := s.checkOpen(ctx); err != nil {
+		return err
+	}
+	return &Demand{Refusal: why, Terms: terms, Versions: s.rail.Versions()}
+}
+
+// BodyV1 returns the fields of the version 1 challenge, which offer nothing if that version cannot be settled.
+func (d *Demand) BodyV1() map[string]any {
+	body := d.Terms.BodyV1(d.Refusal.Message)
+	if !d.Versions.V1 {
+		body["accepts"] = []any{}
+	}
+	return body
+}
+
+// Challenge returns a version's challenge, for transports that carry it whole.
+func (d *Demand) Challenge(version x402.Version) any {
+	return d.Terms.Challenge(version, d.Refusal.Message)
 }
 
 func (d *Demand) Error() string { return d.Refusal.Message }
@@ -25,15 +63,15 @@ func (s *Service) Terms(amount money.Money, resource, description string) x402.T
 	}
 }
 
-// SpeaksV2 reports whether replies carry the headers of version 2.
-func (s *Service) SpeaksV2() bool { return s.rail != nil && s.rail.V2 }
+// SpeaksV2 reports whether receipts carry the header of version 2.
+func (s *Service) SpeaksV2() bool { return s.rail != nil && s.rail.Allowed.V2 }
 
-// Version is the newest that the gateway speaks.
+// Version is the newest that the gateway offers.
 func (s *Service) Version() x402.Version {
-	if s.SpeaksV2() {
-		return x402.V2
+	if s.rail == nil {
+		return x402.V1
 	}
-	return x402.V1
+	return s.rail.Versions().Newest()
 }
 
 // Required refuses a request that came with no payment. Advice, if any, follows the protocol's usual words.
@@ -59,13 +97,19 @@ func invalid(format string, args ...any) *refusal.Error {
 	return refusal.New(refusal.PaymentInvalid, format+": sign this challenge and send the request again", args...)
 }
 
+// mismatched refuses a proof that does not meet its terms.
+func mismatched(cause error) *refusal.Error {
+	refused := invalid("%v", cause)
+	switch {
+	case errors.Is(cause, x402.ErrWrongNetwork):
+		return refused.With("reason", WrongNetwork)
+	case errors.Is(cause, x402.ErrWrongAmount):
+		return refused.With("reason", WrongAmount)
+	}
+	return refused
+}
+
 // Duplicate refuses a payment because of another. The reason ends a sentence that begins with "because".
 func Duplicate(reason string) *refusal.Error {
 	return refusal.New(refusal.PaymentDuplicate, "this payment was not taken, because %s", reason)
-}
-
-// unavailable reports trouble that is the operator's. The cause goes only to the log.
-func unavailable(service string, cause error) *refusal.Error {
-	return refusal.New(refusal.ProviderUnavailable, "the gateway could not check the payment with its %s, and has not submitted it: "+
-		"send the same request and the same payment again shortly", service).Because(cause)
 }

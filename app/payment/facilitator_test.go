@@ -54,7 +54,7 @@ func TestARefusalAtVerifyCostsAndSuspendsNobody(t *testing.T) {
 	t.Parallel()
 	w := Start(t, "")
 	payer := w.Payer(0)
-	w.Facilitator.Once(Verify, Refuse("insufficient_funds"))
+	w.Facilitator.Once(Verify, Refuse("invalid_exact_evm_payload_authorization_from_address_kyt"))
 	_, refused := buy(payer, "k")
 	w.Upstream.WantRequests(0)
 	payer.Search("k", payer.Sign(refused.Want(402, "code", "payment_invalid")).Headers()...).Want(200)
@@ -78,12 +78,9 @@ func TestAFacilitatorThatTakesTheMoneyAtVerify(t *testing.T) {
 		w.Facilitator.Once(Verify, Broadcast, Mine, Approve)
 		w.Upstream.Answer(500, "")
 		_, call := buy(payer, "k")
-		payer.Await(call, "status", "manual_review")
-		if payer.Search("k").Want(200, "error.code", "settlement_unknown", "billing.status", "settled", "result", absent).Header.Get("X-PAYMENT-RESPONSE") == "" {
+		if call.Want(503, "billing.credited_amount", "0.005500", "result", absent).Header.Get("X-PAYMENT-RESPONSE") == "" {
 			t.Error("a call that was paid for has no receipt")
 		}
-		_, err := w.Invocations.Refund(t.Context(), call.At("id"))
-		w.Must(err)
 		payer.WantBalance(SearchPrice, "0")
 	})
 	t.Run("and dies, and the client comes back too late for the call", func(t *testing.T) {
@@ -239,12 +236,14 @@ func TestMoneyThatComesAfterARefusalDeliversTheCall(t *testing.T) {
 	t.Parallel()
 	w := Start(t, "")
 	payer := w.Payer(0)
-	w.Facilitator.Once(Settle, Refuse("invalid_exact_evm_payload_authorization_from_address_kyt"))
-	proof, call := buyUnknown(w, payer, "k")
-	w.Pass(11 * time.Second)
-	payer.Search("k").Want(403, "error.code", "payment_failed", "error.retryable", "false")
+	var proof Proof
+	call := cheat(w, payer, func(signed Proof) {
+		proof = signed
+		payer.Keep("0")
+	})
 	payer.Search("next").Want(403, "reason", "x402_suspended")
 
+	w.Payer(1).Give(payer.Address(), *gatewaytest.Dollars("1"))
 	w.Send(devchain.Token, proof.Transfer())
 	w.Reconcile()
 	payer.Search("k").Want(200, "id", call.At("id"), "result.results.0.snippet", Found)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/agentpay/agentpay/internal/database"
 	"github.com/agentpay/agentpay/x402"
 )
 
@@ -28,7 +29,7 @@ func (s *Service) trace(ctx context.Context, payment Payment) (x402.Finding, err
 	if err != nil {
 		return unread, err
 	}
-	return s.rail.Chain.Trace(ctx, proof.Authorization, unread.Trail)
+	return s.rail.chainFor(payment).Trace(ctx, proof.Authorization, unread.Trail)
 }
 
 // look reads the chain and stores what follows from it.
@@ -46,6 +47,13 @@ func (s *Service) look(ctx context.Context, payment Payment) (Payment, x402.Fate
 		}
 		payment.meet(finding, now)
 	})
+	if database.Violates(err, "payments_receipt_once") {
+		// The operator has credited this transfer by hand, so for this payment there is nothing left to find.
+		return before, x402.Diverted, nil
+	}
+	if err == nil && payment.Status == Paid && before.Status == Settling && before.Sends > 0 {
+		s.endOutage(ctx, PartSettle)
+	}
 	if err == nil && payment.Status != before.Status && (payment.Status != Paid || !before.Open()) {
 		s.log.Warn("a payment did not go the usual way", "payment", payment.ID, "was", before.Status, "is", payment.Status, "detail", payment.Detail)
 	}
@@ -66,11 +74,9 @@ func (p *Payment) meet(finding x402.Finding, now time.Time) {
 		p.blamePayer("the payer cancelled the authorization on chain", now)
 	case fate == x402.Diverted:
 		p.blamePayer("nonce consumed by a different authorization", now)
-	case (fate == x402.Unused || fate == x402.Expired) && p.RefusedAt != nil && !now.Before(*p.RefusedAt):
-		p.blamePayer("it was refused and is unused on chain; "+p.Detail, now)
 	case fate == x402.Expired && (p.Sends == 0 || finalCheck):
 		// That is our delay or our facilitator's, and suspends nobody.
-		p.end(Failed, "the authorization expired unused", now)
+		p.end(Failed, "the gateway could not have it settled before it expired, through no fault of the payer's", now)
 	case finalCheck:
 		p.Status, p.Detail = Review, fmt.Sprintf("at the final check it was %s on chain", fate)
 	}

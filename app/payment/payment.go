@@ -43,7 +43,11 @@ type Payment struct {
 	// Reference is what it pays for. Only one open payment fills a Slot.
 	Reference, Slot, RequestHash string
 	// OnCredit is set when the work comes before the money, which is when a failure costs the operator.
-	OnCredit                   bool
+	OnCredit bool
+	// FromCredit is set if its payer had credit for the call, and Upfront if it is to be settled before its call runs.
+	FromCredit, Upfront bool
+	// RepeatHash stands for what its request had that the chain does not show.
+	RepeatHash                 string
 	AccountID, WalletID, KeyID string
 
 	ChainID      uint64
@@ -63,8 +67,8 @@ type Payment struct {
 	// Tries counts attempts to settle, and Sends those that may have reached the facilitator.
 	Tries, Sends int
 	SendAfter    time.Time
-	// RefusedAt is when a facilitator's refusal of the payer comes to be believed.
-	RefusedAt *time.Time
+	// Replaced is set if another authorization took its slot.
+	Replaced bool
 	// PayerFault suspends the payer and the key from paying on credit.
 	PayerFault bool
 	Hint       common.Hash
@@ -85,6 +89,12 @@ func (p Payment) Holds(proof x402.Payment) bool {
 	return err == nil && stored.Same(proof)
 }
 
+// Version is the one that it was presented in.
+func (p Payment) Version() x402.Version {
+	proof, _ := x402.DecodePayment(p.Proof) // A plain transfer has no proof, and so no version.
+	return proof.Version
+}
+
 func (p *Payment) end(status Status, detail string, now time.Time) {
 	p.Status, p.Detail, p.EndedAt = status, detail, &now
 }
@@ -101,8 +111,8 @@ const (
 	Abandon
 )
 
-// ErrNothingToPayFor is what Purpose.Conclude returns for money whose reference was never made.
-var ErrNothingToPayFor = errors.New("the payment's reference does not exist")
+// ErrNothingToPayFor is what Purpose.Conclude returns for money that its reference cannot take.
+var ErrNothingToPayFor = errors.New("the payment has nothing to pay for")
 
 // Purpose is what a payment buys. Each method may be called many times, at once, and from any process.
 type Purpose interface {

@@ -79,12 +79,18 @@ func (s *Service) Nudge(id string) {
 
 // Await nudges a payment, and returns when it has concluded, the wait is over or the service stops.
 func (s *Service) Await(ctx context.Context, id string, wait time.Duration) {
+	s.await(ctx, id, wait, func(Payment) bool { return false })
+}
+
+// await is Await that also returns once the payment is stuck.
+func (s *Service) await(ctx context.Context, id string, wait time.Duration, stuck func(Payment) bool) {
 	s.Nudge(id)
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	for ticks := time.Tick(awaitPollEvery); ; {
 		payment, err := s.Get(ctx, id)
-		if err == nil && (payment.DueAt == nil || payment.Status == Review || payment.Status == Released || payment.Status == Failed) {
+		concluded := payment.DueAt == nil || payment.Status == Review || payment.Status == Released || payment.Status == Failed
+		if err == nil && (concluded || stuck(payment)) {
 			return
 		}
 		select {

@@ -67,7 +67,7 @@ func checkBalance(orm *gorm.DB, payment *Payment, inspection x402.Inspection) er
 	if inspection.Balance.Less(promised.Amount.Add(payment.Amount)) {
 		return refusal.New(refusal.PaymentInvalid,
 			"the payer has %s USDC, with %s promised to payments in flight, and this one needs %s: add USDC, then sign this challenge",
-			inspection.Balance, promised.Amount, payment.Amount)
+			inspection.Balance, promised.Amount, payment.Amount).With("reason", InsufficientFunds)
 	}
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"sync/atomic"
 	"time"
 
 	"github.com/ethereum/go-ethereum/common"
@@ -13,35 +12,7 @@ import (
 	"github.com/agentpay/agentpay/internal/database"
 	"github.com/agentpay/agentpay/internal/ids"
 	"github.com/agentpay/agentpay/internal/refusal"
-	"github.com/agentpay/agentpay/ledger/money"
-	"github.com/agentpay/agentpay/x402"
 )
-
-// Rail is the one network that the gateway is paid on.
-type Rail struct {
-	Network     x402.Network
-	PayTo       common.Address
-	Chain       *x402.Chain
-	Facilitator x402.Facilitator
-	// V2 offers and accepts version 2 of the protocol beside version 1.
-	V2 bool
-	// TimeoutSec is how long a challenge tells clients to make their authorizations last.
-	TimeoutSec int
-	// DailyLoss caps the work done on credit and never paid for in one UTC day.
-	DailyLoss money.Money
-
-	checked atomic.Bool
-}
-
-// Check compares the chain with the settings, until it has once agreed. Nothing read from it counts before that.
-func (r *Rail) Check(ctx context.Context) error {
-	if r.checked.Load() {
-		return nil
-	}
-	err := r.Chain.Check(ctx)
-	r.checked.CompareAndSwap(false, err == nil)
-	return err
-}
 
 // Service claims, settles and reconciles payments. It is safe for concurrent use once Serve has returned.
 type Service struct {
@@ -64,6 +35,7 @@ func New(db *database.DB, rail *Rail, log *slog.Logger) *Service {
 // Serve names the purposes. Fallback gets the money that has nothing to pay for.
 func (s *Service) Serve(purposes map[string]Purpose, fallback Purpose) {
 	s.purposes, s.fallback = purposes, fallback
+	s.purposes[foundPurpose] = fallback
 }
 
 // Enabled reports whether the gateway takes payments.

@@ -20,9 +20,8 @@ const (
 	sendPauseMax   = 30 * time.Second
 	// sendLease keeps other processes from sending while one does. Two sends could not charge twice, only waste gas.
 	sendLease = x402.SettleTimeMax + 5*time.Second
-	// doubtTime is how long a refusal that the chain does not bear out waits, in case the facilitator has
-	// submitted the payment after all.
-	doubtTime = 10 * time.Second
+	// outageAfterTries leaves room for one clash between a relayer's transactions, which is common and passes.
+	outageAfterTries = 2
 )
 
 // deadline is when we stop trying to collect.
@@ -34,13 +33,17 @@ func (p Payment) deadline() time.Time {
 }
 
 func (p Payment) maySend(now time.Time) bool {
-	return p.Status == Settling && p.RefusedAt == nil && !now.Before(p.SendAfter) && now.Before(p.deadline())
+	return p.Status == Settling && !now.Before(p.SendAfter) && now.Before(p.deadline())
 }
 
-// send asks the facilitator to submit the payment, if a try is due. Nothing that it answers ends the payment.
+// send asks the facilitator to submit the payment, if a try is due. Nothing that it answers ends the payment,
+// though a refusal is a reason to see whether the chain shows a fault.
 func (s *Service) send(ctx context.Context, payment Payment) (_ Payment, sent bool, err error) {
-	proof, err := x402.DecodePayment(payment.Proof)
-	if err != nil || !s.onRail(payment) {
+	if !s.onRail(payment) {
+		return payment, false, nil
+	}
+	proof, err := s.rail.proofFor(payment)
+	if err != nil {
 		return payment, false, err
 	}
 	payment, err = s.change(ctx, payment.ID, func(payment *Payment, now time.Time) {
@@ -52,46 +55,52 @@ func (s *Service) send(ctx context.Context, payment Payment) (_ Payment, sent bo
 		return payment, false, err
 	}
 	answer, trouble := s.rail.Facilitator.Settle(ctx, proof, payment.Terms)
-	refused, doubt := false, time.Duration(0)
+	var payersFault string
 	if trouble == nil && !answer.OK {
-		refused, doubt = s.weigh(ctx, payment, proof, answer)
 		trouble = fmt.Errorf("the facilitator answered %q", answer.Reason)
+		payersFault, _ = s.faultOnChain(ctx, payment, proof) // Trouble with the chain has been recorded as an outage.
 	}
-	if trouble != nil {
-		s.log.Warn("settling gave no receipt; the chain will decide", "payment", payment.ID, "try", payment.Tries, "cause", trouble)
+	if payersFault == "" {
+		s.noteSettling(ctx, payment, trouble)
 	}
 	// A shutdown that cuts the request short must still free the lease, or the next process would wait it out.
 	payment, err = s.change(context.WithoutCancel(ctx), payment.ID, func(stored *Payment, now time.Time) {
 		if stored.Status != Settling || stored.Tries != payment.Tries {
 			return
 		}
-		stored.SendAfter = now.Add(min(sendPauseFirst*time.Duration(stored.Tries*(stored.Tries+1)), sendPauseMax))
-		if answer.Transaction != (common.Hash{}) {
-			stored.Hint = answer.Transaction
-		}
+		stored.recordTry(answer, trouble, now)
 		if errors.Is(trouble, x402.ErrNotSent) {
 			stored.Sends = payment.Sends - 1
 		}
-		if trouble != nil {
-			stored.Detail = trouble.Error()
-		}
-		if refused {
-			stored.RefusedAt = new(now.Add(doubt))
+		if payersFault != "" {
+			stored.blamePayer(payersFault, now)
 		}
 	})
 	return payment, true, err
 }
 
-// weigh decides whether a facilitator's no is the payer's doing, and how long to doubt it.
-func (s *Service) weigh(ctx context.Context, payment Payment, proof x402.Payment, answer x402.Answer) (refused bool, doubt time.Duration) {
-	fault := answer.Reason.Fault()
-	if fault != x402.FaultPayer && fault != x402.FaultUnclear {
-		return false, 0
+// noteSettling begins or ends an outage, after a try that the payer did nothing to spoil.
+func (s *Service) noteSettling(ctx context.Context, payment Payment, trouble error) {
+	if trouble == nil {
+		s.endOutage(ctx, PartSettle)
+		return
 	}
-	seen, err := s.rail.Chain.Inspect(ctx, proof)
-	if err == nil && !seen.Spent && (seen.Balance.Less(payment.Amount) || seen.BadSignature != nil) {
-		return true, 0
+	s.log.Warn("settling gave no receipt; the chain will decide", "payment", payment.ID, "try", payment.Tries, "cause", trouble)
+	if errors.Is(trouble, x402.ErrSellerRefused) || payment.Tries >= outageAfterTries {
+		_ = s.beginOutage(ctx, PartSettle, trouble) // No request is waiting for its refusal.
 	}
-	// Its word alone counts only if no transaction can be on its way. With no work at stake, waiting is safer.
-	return payment.OnCredit && fault == x402.FaultPayer && payment.Sends == 1 && answer.Transaction == (common.Hash{}), doubtTime
+}
+
+func (p *Payment) recordTry(answer x402.Answer, trouble error, now time.Time) {
+	p.SendAfter = now.Add(min(sendPauseFirst*time.Duration(p.Tries*(p.Tries+1)), sendPauseMax))
+	if p.Upfront {
+		p.SendAfter = p.deadline()
+	}
+	if answer.Transaction != (common.Hash{}) {
+		p.Hint = answer.Transaction
+	}
+	p.Detail = ""
+	if trouble != nil {
+		p.Detail = trouble.Error()
+	}
 }

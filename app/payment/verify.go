@@ -1,6 +1,7 @@
 package payment
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -20,11 +21,11 @@ func (s *Service) Verify(ctx context.Context, payment Payment) (_ Payment, err e
 	if payment.Status != Released {
 		return payment, nil
 	}
-	if payment.Detail == replaced {
-		return payment, Duplicate(replaced)
-	}
-	if err := s.checkUnspent(ctx, payment); err != nil {
+	if err := s.CheckUnpaid(ctx, payment.ID); err != nil {
 		return payment, err
+	}
+	if payment.Replaced {
+		return payment, Duplicate(replaced)
 	}
 	refused := invalid("the payment was not taken (%s)", payment.Detail)
 	if !payment.EndedAt.Before(payment.ValidBefore.Add(-timeToMine)) {
@@ -34,49 +35,87 @@ func (s *Service) Verify(ctx context.Context, payment Payment) (_ Payment, err e
 }
 
 func (s *Service) verify(ctx context.Context, payment Payment) (Payment, error) {
-	proof, err := x402.DecodePayment(payment.Proof)
+	proof, err := s.rail.proofFor(payment)
 	if err != nil {
-		return payment, fmt.Errorf("read the proof of %s: %w", payment.ID, err)
+		return payment, err
 	}
 	answer, err := s.rail.Facilitator.Verify(ctx, proof, payment.Terms)
-	if err == nil && !answer.OK && answer.Reason.Fault() == x402.FaultOperator {
-		err = fmt.Errorf("the facilitator refused our request: %s", answer.Reason)
-	}
 	if err != nil {
-		return payment, unavailable("facilitator", err)
+		return payment, s.beginOutage(ctx, PartVerify, err)
 	}
-	if !answer.OK {
-		if answer.OK, err = s.onChain(ctx, payment); err != nil {
-			return payment, err
-		}
+	var fault string
+	if answer.OK {
+		s.endOutage(ctx, PartVerify)
+	} else if fault, err = s.weighRefusal(ctx, payment, proof, answer.Reason); err != nil {
+		return payment, err
 	}
 	return s.change(ctx, payment.ID, func(payment *Payment, now time.Time) {
 		switch {
 		case payment.Status != Claimed:
-		case answer.OK:
+		case fault == "":
 			payment.Status = Verified
 		default:
-			payment.end(Released, fmt.Sprintf("the facilitator refused it: %s", answer.Reason), now)
+			payment.end(Released, fault, now)
 		}
 	})
 }
 
+// weighRefusal returns what is wrong with a payment that the facilitator would not verify. That is nothing if it is
+// already on chain. A refusal that neither the chain nor the clock bears out is the operator's trouble, and an error.
+func (s *Service) weighRefusal(ctx context.Context, payment Payment, proof x402.Payment, reason x402.Reason) (fault string, err error) {
+	finding, err := s.trace(ctx, payment)
+	switch {
+	case err != nil:
+		return "", s.beginOutage(ctx, PartChain, err)
+	case finding.Fate == x402.Paid || finding.Fate == x402.Unconfirmed:
+		return "", nil
+	case finding.Fate == x402.Unread:
+		return "", unavailable(PartChain, retryAfter)
+	case finding.Fate != x402.Unused:
+		return fmt.Sprintf("on chain its authorization is %s", finding.Fate), nil
+	case reason.TurnsPayerAway():
+		return fmt.Sprintf("the facilitator does not serve this payer, so use another address: %s", reason), nil
+	}
+	if fault, err = s.faultOnChain(ctx, payment, proof); fault != "" || err != nil {
+		return fault, err
+	}
+	now, err := s.db.Now(ctx)
+	if err != nil {
+		return "", err
+	}
+	if payment.ValidBefore.Sub(now) <= timeToMine {
+		return "it has too little time left", nil
+	}
+	return "", s.beginOutage(ctx, PartVerify, fmt.Errorf("the facilitator refused a payment that the chain would take: %s", reason))
+}
+
+// faultOnChain returns what the chain shows that the payer has done to a claimed payment, short of spending its nonce.
+// It is empty if the chain shows nothing.
+func (s *Service) faultOnChain(ctx context.Context, payment Payment, proof x402.Payment) (string, error) {
+	seen, err := s.rail.Chain.Inspect(ctx, proof)
+	switch {
+	case err != nil || seen.Halted != nil:
+		return "", s.beginOutage(ctx, PartChain, cmp.Or(err, seen.Halted))
+	case seen.Spent || seen.Block < payment.NextBlock: // An older block may be from before the payer had its money.
+		return "", nil
+	case seen.Balance.Less(payment.Amount):
+		return "insufficient_funds: the payer no longer has the amount", nil
+	case seen.BadSignature != nil:
+		return "the payer's wallet no longer accepts the signature", nil
+	}
+	return "", nil
+}
+
 // onChain reports whether somebody has submitted a payment that we have not. The facilitator can, once it has been
 // asked to verify it, and so can the payer.
-func (s *Service) onChain(ctx context.Context, payment Payment) (bool, error) {
-	finding, err := s.trace(ctx, payment)
-	if err != nil {
-		return false, unavailable("chain", err)
-	}
-	return finding.Fate == x402.Paid || finding.Fate == x402.Unconfirmed, nil
+func (s *Service) onChain(ctx context.Context, payment Payment) bool {
+	finding, _ := s.trace(ctx, payment) // While the chain cannot be read, no new claim is taken either.
+	return finding.Fate == x402.Paid || finding.Fate == x402.Unconfirmed
 }
 
 // Recheck takes a claim that has no verdict for verified if it is on chain, so that nothing replaces it.
 func (s *Service) Recheck(ctx context.Context, payment Payment) (Payment, error) {
-	if payment.Status != Claimed {
-		return payment, nil
-	}
-	if submitted, _ := s.onChain(ctx, payment); !submitted { // While the chain cannot be read, no new claim is taken either.
+	if payment.Status != Claimed || !s.onChain(ctx, payment) {
 		return payment, nil
 	}
 	return s.change(ctx, payment.ID, func(payment *Payment, _ time.Time) {
@@ -86,25 +125,10 @@ func (s *Service) Recheck(ctx context.Context, payment Payment) (Payment, error)
 	})
 }
 
-// checkUnspent returns nil only if the payer of a released payment may be asked to sign another.
-func (s *Service) checkUnspent(ctx context.Context, released Payment) error {
-	submitted, err := s.onChain(ctx, released)
-	if submitted {
-		s.Nudge(released.ID)
-		return refusal.New(refusal.PaymentDuplicate, "this payment is already on chain, though its request did not go through. "+
-			"It is credited to wallet %s: do not sign again, and pay from the wallet", released.WalletID)
-	}
-	return err
-}
-
-// Release gives up a payment that its purpose has turned down. One that is already being collected is left alone.
-// It returns a refusal if the payer must not be asked for another.
+// Release gives up a payment that its purpose has no use for. One that is already being collected is left alone.
 func (s *Service) Release(ctx context.Context, id, reason string) error {
-	payment, err := s.change(ctx, id, func(payment *Payment, now time.Time) { payment.release(reason, now) })
-	if err != nil || payment.Status != Released {
-		return err
-	}
-	return s.checkUnspent(ctx, payment)
+	_, err := s.change(ctx, id, func(payment *Payment, now time.Time) { payment.release(reason, now) })
+	return err
 }
 
 func (p *Payment) release(reason string, now time.Time) {

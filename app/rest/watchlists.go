@@ -22,7 +22,7 @@ func (d door) createWatchlist(c echo.Context) error {
 		if err := json.Unmarshal(outcome.Result, &bought); err != nil {
 			return nil, err
 		}
-		return d.Watchlists.Show(c.Request().Context(), bought.ID)
+		return d.Watchlists.ShowBought(c.Request().Context(), bought.ID)
 	})
 }
 

@@ -2,9 +2,7 @@ package toolbox
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"time"
@@ -117,7 +115,7 @@ func (b *Box) buy(ctx context.Context, sold capabilities.Description, call Call,
 		return refusal.New(refusal.PaymentRequired, "this call is not free, and this gateway takes no x402 payments: send an agent key, or use the free calls of the next UTC day")
 	}
 	if call.Key == nil || call.Payment != "" || call.byX402 {
-		request.X402 = &invocation.X402{Proof: call.Payment, Resource: call.Resource, Opened: opened}
+		request.X402 = &invocation.X402{Proof: call.Payment, Resource: call.Resource, Opened: opened, RepeatHash: call.repeatHash()}
 	}
 	if request.Caller, err = b.caller(ctx, call.Visitor); err != nil {
 		return err
@@ -130,8 +128,8 @@ func (b *Box) buy(ctx context.Context, sold capabilities.Description, call Call,
 		return err
 	}
 	err = b.show(made, outcome)
-	if refusal.Is(err, refusal.PaymentFailed) {
-		return &payment.Demand{Refusal: refusal.From(err), Terms: b.Payments.Terms(made.Billing.Reserved, call.Resource, sold.Description)}
+	if refusal.Is(err, refusal.PaymentFailed) && made.Standing == payment.Unpaid {
+		return b.Payments.Demand(ctx, refusal.From(err), b.Payments.Terms(made.Billing.Reserved, call.Resource, sold.Description))
 	}
 	return err
 }
@@ -161,28 +159,6 @@ func (b *Box) caller(ctx context.Context, visitor Visitor) (account.Caller, erro
 	}
 	shared, err := b.Accounts.Keyless(ctx)
 	return shared.Caller(), err
-}
-
-// Once is the idempotency key that a call is stored under: the caller's own, or else its payment's nonce, so that a payment sent twice buys one call.
-// Callers with no key share a scope, and payments are public on chain, so theirs also depend on their address.
-func (b *Box) Once(ctx context.Context, call Call) (string, error) {
-	key := invocation.ImplicitKey(call.RequestID)
-	switch proof, err := payment.Decode(call.Payment); {
-	case call.Once != "":
-		return call.Once, nil
-	case call.IdempotencyKey != "":
-		key = call.IdempotencyKey
-		if err := b.Invocations.CheckIdempotencyKey(key); err != nil {
-			return "", err
-		}
-	case err == nil:
-		key = fmt.Sprintf("x402:%x:%x", proof.Authorization.From, proof.Authorization.Nonce)
-	}
-	if call.Key != nil {
-		return key, nil
-	}
-	caller, err := b.Counter.Caller(ctx, call.address)
-	return fmt.Sprintf("keyless:%x", sha256.Sum256([]byte(caller+key))), err
 }
 
 // Await returns a call once it has ended or the wait is over. For a caller with no key, knowing its id is the right to read it.

@@ -6,11 +6,16 @@ import (
 	"errors"
 	"strconv"
 
+	"github.com/agentpay/agentpay/app/keyless"
 	"github.com/agentpay/agentpay/app/payment"
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/capabilities/threat"
 	"github.com/agentpay/agentpay/internal/refusal"
+	"github.com/agentpay/agentpay/internal/strictjson"
 )
+
+// repeatsPerHour bounds the repeats of free calls. Their results are not stored, so each repeat runs the check again.
+const repeatsPerHour = 60
 
 // errNotFree sends a paid check on to be bought.
 var errNotFree = errors.New("the call must be paid for")
@@ -21,7 +26,7 @@ func (b *Box) check(ctx context.Context, entry *capabilities.Entry, catalogued b
 	offer, err := entry.Price(call.Arguments)
 	switch {
 	case err != nil && call.asksOnlyThePrice() && sold.DefaultHold.IsPositive() && sold.UnavailableReason == "" && b.Payments.Enabled():
-		return &payment.Demand{Refusal: payment.Required(""), Terms: b.Payments.Terms(sold.DefaultHold, call.Resource, sold.Description)}
+		return b.Payments.Demand(ctx, payment.Required(""), b.Payments.Terms(sold.DefaultHold, call.Resource, sold.Description))
 	case err != nil:
 		return capabilities.Citing(err, call.RequestID)
 	case offer.Most.IsZero():
@@ -96,19 +101,34 @@ func (b *Box) freeTier(ctx context.Context, entry *capabilities.Entry, offer cap
 		return err
 	}
 	defer b.tellFreeCallsLeft(ctx, caller, outcome)
-	if claimed, err := b.Counter.Claim(ctx, caller, call.RequestID); err != nil {
+	free, err := b.freeCall(ctx, caller, entry, call)
+	if err != nil {
 		return err
-	} else if !claimed {
-		return errNotFree
 	}
-	if !billed {
+	grant, err := b.Counter.Claim(ctx, free)
+	if grant == keyless.NoneLeft {
+		return cmp.Or(err, errNotFree)
+	}
+	if grant == keyless.Repeated {
+		err = b.Count(ctx, call.Visitor, "repeating a free call", repeatsPerHour)
+	}
+	if !billed && err == nil {
 		billed, err = b.inline(ctx, entry, offer, call, outcome)
 	}
 	// A result is not given unless it has been counted.
-	if settleErr := b.Counter.Settle(ctx, caller, call.RequestID, billed && err == nil); err == nil {
+	if settleErr := b.Counter.Settle(ctx, free, billed && err == nil); err == nil {
 		err = settleErr
 	}
 	return err
+}
+
+func (b *Box) freeCall(ctx context.Context, caller string, entry *capabilities.Entry, call Call) (keyless.FreeCall, error) {
+	once, err := b.Once(ctx, call)
+	if err != nil {
+		return keyless.FreeCall{}, err
+	}
+	input, err := strictjson.Canonical(call.Arguments)
+	return keyless.FreeCall{Caller: caller, Once: once, Input: entry.Description.ID + " " + string(input)}, err
 }
 
 // paidBefore reports whether the call's idempotency key has bought one already, which is then its answer.

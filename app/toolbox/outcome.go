@@ -2,10 +2,10 @@ package toolbox
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/agentpay/agentpay/app/internal/wire"
@@ -24,6 +24,8 @@ type Outcome struct {
 	Refusal           *refusal.Error
 	// Challenge comes with a refusal that a payment would cure, and Receipt with a call that one has paid for.
 	Challenge, Receipt any
+	// Demand comes with a Challenge, for a door that offers more than the newest version.
+	Demand *payment.Demand
 	// Quote and QuoteLife are the offer's, with a challenge.
 	Quote     map[string]any
 	QuoteLife time.Duration
@@ -55,7 +57,7 @@ func (b *Box) show(made invocation.Invocation, outcome *Outcome) error {
 	outcome.Invocation = &made
 	if paid := made.Payment; paid != nil {
 		b.AddReceipt(outcome.Header, paid)
-		outcome.Receipt = x402.SettleResponse(b.Payments.Version(), paid.Terms.Network, paid.Payer, *paid.TxHash)
+		outcome.Receipt = x402.SettleResponse(paid.Version(), paid.Terms.Network, paid.Payer, *paid.TxHash)
 	}
 	switch {
 	case made.Result != nil:
@@ -93,8 +95,9 @@ func (b *Box) refuse(ctx context.Context, route string, outcome *Outcome, err er
 		if demand.Refusal.Code == refusal.PaymentRequired {
 			demand.Refusal.Message = "Payment required"
 		}
+		demand.Terms.Ticket = rand.Text()
 		b.AddChallenge(outcome.Header, demand)
-		outcome.Challenge = demand.Terms.Challenge(b.Payments.Version(), demand.Refusal.Message)
+		outcome.Demand, outcome.Challenge = demand, demand.Challenge(demand.Versions.Newest())
 	}
 }
 
@@ -153,7 +156,7 @@ func (o Outcome) Fault() Fault {
 	case code == refusal.EndpointNotFound:
 		return OfRequest
 	case !o.Check:
-	case code == refusal.InvalidInput && o.tool == "get_cve_details" && strings.HasPrefix(o.Refusal.Message, "cve_id is not"):
+	case o.Refusal.Details["reason"] == threat.MalformedCVEID:
 		return OfCVEID
 	case code == refusal.InvalidInput && o.tool != "preflight_check":
 		return OfRequest

@@ -71,9 +71,9 @@ var ownTools = compiled([]ownTool{{
 	}),
 }, {
 	name: "create_child_key", title: "Create a Child Key", changes: true, offered: delegates, input: wire.MintSchema, output: childOutput,
-	description: "Make a key for one run or sub-agent, on your wallet, with a hard budget and an expiry. Its secret is shown once",
+	description: "Make a key for one run or sub-agent, on your wallet, with a hard budget and an expiry. Its secret is shown once, or again to a repeat with the same idempotency key",
 	run: keyed(func(ctx context.Context, b *Box, call Call, asked wire.Mint) (any, error) {
-		return b.Mint(ctx, *call.Key, asked)
+		return b.Mint(ctx, *call.Key, asked, account.Once{IdempotencyKey: call.IdempotencyKey, ParentSecret: call.secret})
 	}),
 }, {
 	name: "list_child_keys", title: "List Child Keys", description: "List the keys that you have made, newest first and 100 to a page, with what each has spent", offered: delegates,

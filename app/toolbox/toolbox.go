@@ -38,8 +38,8 @@ type Visitor struct {
 	RequestID, Route, IdempotencyKey, Payment string
 	SkipsFreeTier                             bool
 
-	address, abuseKey string
-	byX402            bool
+	address, abuseKey, secret string
+	byX402                    bool
 }
 
 // Greet reads a request's headers, and gives it the UUID that these doors name requests by.
@@ -55,7 +55,7 @@ func (b *Box) Greet(c echo.Context) (visitor Visitor, err error) {
 		if err != nil {
 			return visitor, err
 		}
-		visitor.Key = &key
+		visitor.Key, visitor.secret = &key, secret
 	}
 	if visitor.IdempotencyKey, err = wire.Single(header, wire.IdempotencyHeader); err == nil {
 		visitor.Payment, visitor.byX402, err = wire.PaymentIn(header)

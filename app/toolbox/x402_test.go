@@ -54,7 +54,10 @@ func TestPayingOverMCPWithNoKey(t *testing.T) {
 		}
 	}
 	w.MCP("get_usage_status", "").Want(200, content+".free_tier_calls_used_today", "0")
-	copied := post(w.World, "mcp", paying, from("192.0.2.7")...).Want(200, content+".code", "payment_duplicate", content+".accepts", Absent)
+	onChain := proof
+	onChain.Terms.Ticket = ""
+	copied := w.MCP("preflight_check", opening, from("192.0.2.7", onChain.Headers()...)...)
+	copied.Want(200, content+".code", "payment_duplicate", content+".accepts", Absent)
 	if strings.Contains(copied.Body, "inv_") {
 		t.Errorf("someone who copied the payment learns %s", copied.Body)
 	}
@@ -118,18 +121,10 @@ func TestOneStrangersFailedPaymentStopsNoOther(t *testing.T) {
 func TestPayingOverA2A(t *testing.T) {
 	t.Parallel()
 	w := x402test.Start(t, "")
-	const extension = "https://github.com/google-a2a/a2a-x402/v0.1"
-	answer := func(task Reply, metadata string) Reply {
-		return post(w.World, "a2a", RPC("message/send", fmt.Sprintf(`{"message":{"taskId":%q,"parts":[{"kind":"text","text":"Here"}],"metadata":{%s}}}`, task.At("result.id"), metadata)))
-	}
-	pay := func(task Reply, proof x402test.Proof) Reply {
-		return answer(task, `"x402.payment.status":"payment-submitted","x402.payment.payload":`+object(proof))
-	}
-	said := func(task Reply, name string) Reply {
-		return member(task.In("result.status.message.metadata"), "x402.payment."+name)
-	}
-	asked := w.A2A("preflight_check", opening, "X-Free-Tier", "0", "X-A2A-Extensions", extension).Want(200, "result.status.state", "input-required").WantHeader("X-A2A-Extensions", extension)
-	said(asked, "required").Want(200, "x402Version", "2", "accepts.0.amount", "10000")
+	pay := func(task Reply, proof x402test.Proof) Reply { return payTask(w.World, task, object(proof)) }
+	asked := w.A2A("preflight_check", opening, "X-Free-Tier", "0", "X-A2A-Extensions", paymentExtension)
+	asked.Want(200, "result.status.state", "input-required").WantHeader("X-A2A-Extensions", paymentExtension)
+	said(asked, "required.v2").Want(200, "x402Version", "2", "accepts.0.amount", "10000")
 	proof, id := sign(w, 1, asked), `{"id":"`+asked.At("result.id")+`"}`
 	post(w.World, "a2a", RPC("tasks/get", id)).Want(200, "result.status.state", "input-required")
 
@@ -154,25 +149,20 @@ func TestPayingOverA2A(t *testing.T) {
 	w.MCP("preflight_check", opening, once[:2]...).Want(200, content+".request_id", bought).WantHeader("X-Free-Tier-Remaining", "")
 
 	declined := w.A2A("preflight_check", opening, skipping...)
-	answer(declined, `"x402.payment.status":"payment-rejected"`).Want(200, "result.status.state", "canceled")
+	answerTask(w.World, declined, `"x402.payment.status":"payment-rejected"`).Want(200, "result.status.state", "canceled")
 	pay(declined, sign(w, 1, declined)).Want(200, "error.code", "-32004")
 	w.WantReceived("0.02")
 }
 
-func TestTheOfficialMCPAndA2AClients(t *testing.T) {
+func TestTheOfficialA2AClient(t *testing.T) {
 	t.Parallel()
 	w := x402test.NewOnRealTime(t, "")
 	w.Serve(gateway.RoleAll)
-	agent := w.Agent("1")
-	variables := []string{"AGENTPAY_URL=" + w.URL, "AGENTPAY_KEY=" + agent.Secret, fmt.Sprintf("AGENTPAY_PAYER_KEY=0x%x", crypto.FromECDSA(devchain.Accounts()[3]))}
-	ReplyOf(t, RunNode(t, "testdata/mcp-client.js", variables...)).Want(0,
-		"withoutSchemas", "[]", "search.structuredContent.results.0.snippet", x402test.Found, "progress.0.progress", "1", "balance.structuredContent.available", "0.994500",
-		"invalid.structuredContent.code", "invalid_address", "free.structuredContent.status", "flagged",
-		"challenge.isError", "true", "paid.structuredContent.decision", "flagged", "paid._meta.x402/payment-response.success", "true")
+	variables := []string{"AGENTPAY_URL=" + w.URL, fmt.Sprintf("AGENTPAY_PAYER_KEY=0x%x", crypto.FromECDSA(devchain.Accounts()[3]))}
 	for _, version := range []string{"1.0", "0.3"} {
 		ReplyOf(t, RunNode(t, "testdata/a2a-client.js", append(variables, "A2A_VERSION="+version)...)).Want(0,
 			"version", version, "free.state", "TASK_STATE_COMPLETED", "free.data.status", "flagged", "read.data.status", "flagged",
 			"challenge.state", "TASK_STATE_INPUT_REQUIRED", "paid.data.decision", "flagged", "cancelled.state", "TASK_STATE_CANCELED")
 	}
-	w.WantReceived("0.03")
+	w.WantReceived("0.02")
 }

@@ -59,7 +59,7 @@ func encoded(value any) string {
 // Shown is a list as its owner sees it.
 type Shown struct {
 	watch.List
-	// Secret is there the first time only.
+	// Secret is in the reply to the purchase, to any repeat of it, and to the first read if there was no such reply.
 	Secret string `json:"secret,omitzero"`
 }
 
@@ -92,7 +92,16 @@ func (s Service) Admit(ctx context.Context, id string, holder Holder) error {
 	return err
 }
 
-// Show returns a list to someone who has just bought it, or been admitted to it.
+// ShowBought returns a list with its secret, to the request that bought it or a repeat of that request.
+func (s Service) ShowBought(ctx context.Context, id string) (Shown, error) {
+	shown, err := s.Show(ctx, id)
+	if err == nil && shown.Secret == "" {
+		shown.Secret, err = s.Webhooks.Secret(ctx, id)
+	}
+	return shown, err
+}
+
+// Show returns a list to someone who has been admitted to it.
 func (s Service) Show(ctx context.Context, id string) (shown Shown, err error) {
 	var rows []storedItem
 	err = s.DB.ORM(ctx).Raw(`SELECT watched_items.*, url, expires_at FROM watchlists JOIN webhooks USING (id) JOIN watched_items ON watchlist_id = id

@@ -50,7 +50,7 @@ func TestAWatchlistTellsOfEachChangeOnce(t *testing.T) {
 	}
 	made := create().Want(201, "items.0.status", "no_flags", "items.1.status", "no_flags", "items.2.status", "no_flags", "items.3.status", "no_flags")
 	secret, address := made.At("secret"), "/api/watchlists?id="+made.At("id")
-	create().Want(201, "id", made.At("id"), "secret", Absent)
+	create().Want(201, "id", made.At("id"), "secret", secret)
 	agent.WantBalance("0.8", "0")
 	if w.Count("payloads WHERE strpos(encode(body, 'escape'), ?) > 0", secret) > 0 {
 		t.Error("the secret is in a stored result")

@@ -35,6 +35,9 @@ func CleanCVE(typed string) string {
 	return cveForm.FindString(strings.ToUpper(dashes.Replace(Pasted(typed))))
 }
 
+// MalformedCVEID is the reason of a refusal by get_cve_details that clients know by a code of its own.
+const MalformedCVEID = "malformed_cve_id"
+
 var cveDetailsTool = tool{
 	name: "get_cve_details", title: "CVE Details", provider: onCVEs, price: paid, output: schemaOf[cveDetails](),
 	description: "Get a vulnerability's description and severity by its CVE id, and whether it is known to be exploited",
@@ -44,7 +47,7 @@ var cveDetailsTool = tool{
 	}) (question, error) {
 		id := CleanCVE(input.ID)
 		if id == "" {
-			return question{}, cveArgument.invalid("is not a valid CVE id")
+			return question{}, refusal.From(cveArgument.invalid("is not a valid CVE id")).With("reason", MalformedCVEID)
 		}
 		return question{isFixtureCVE(id), func(ctx context.Context, q *inquiry) (answer, error) {
 			result := q.cveDetails(ctx, id)

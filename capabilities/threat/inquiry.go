@@ -66,7 +66,8 @@ type source struct {
 
 func fromSetting(label, name string) source { return source{label, "threat.sources." + name, 1} }
 
-const busyDetail = "its rate limit is used up for the next 30 seconds"
+// sourceRateLimited is the reason of a refusal that waiting cures.
+const sourceRateLimited = "source_rate_limited"
 
 var errStale = errors.New("the list is out of date")
 
@@ -84,7 +85,7 @@ func (q *inquiry) consult(ctx context.Context, into *Findings, from source, look
 	case errors.Is(err, ErrLoading):
 		check.Result, check.Detail = resultTimeout, "it is being loaded for the first time"
 	case errors.Is(err, ErrBusy):
-		check.Detail = busyDetail
+		check.RateLimited, check.Detail = true, "its rate limit is used up for the next 30 seconds"
 	case errors.Is(err, errStale):
 		check.Detail = "it has not been refreshed for days: the operator should check " + from.setting
 	case errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil:
@@ -109,7 +110,12 @@ func unavailable(from source, failed Findings) error {
 	if last.Result == resultSkipped {
 		advice = "Until then, trying again will not help"
 	}
-	return refusal.New(refusal.UpstreamUnavailable, "the status is unknown and nothing was charged, because of the source %q: %s. %s", from.label, last.Detail, advice)
+	refused := refusal.New(refusal.UpstreamUnavailable,
+		"the status is unknown and nothing was charged, because of the source %q: %s. %s", from.label, last.Detail, advice)
+	if last.RateLimited {
+		return refused.With("reason", sourceRateLimited)
+	}
+	return refused
 }
 
 // listed looks keys up in a list. A stale list still gives its matches and no error, though its check has failed.

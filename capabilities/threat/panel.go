@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/internal/refusal"
@@ -43,7 +42,7 @@ func (p Part) Answered() bool { return (&Findings{Checks: p.Checks}).checkedAnyt
 
 // Busy reports whether a source's rate limit was used up, which waiting cures.
 func (p Part) Busy() bool {
-	return slices.ContainsFunc(p.Checks, func(check Check) bool { return strings.Contains(check.Detail, busyDetail) })
+	return slices.ContainsFunc(p.Checks, func(check Check) bool { return check.RateLimited })
 }
 
 // Sum gives the status, reasons and checks of some parts together, by the one rule.
@@ -94,6 +93,9 @@ func (p *Panel) Ask(ctx context.Context, job capabilities.Job, name string, argu
 		part.Error, found = partError(ctx, err), Findings{Status: Unknown}
 		now, _ := p.Checker.Now(context.WithoutCancel(ctx)) // Failing that, it has no time.
 		found.Checks = []Check{{Source: name, Result: resultError, CheckedAt: *cmp.Or(stamp(now), new("")), Detail: part.Error.Message}}
+		if refused := refusal.From(err); refused != nil {
+			found.Checks[0].RateLimited = refused.Details["reason"] == sourceRateLimited
+		}
 	}
 	if part.Status = found.Status; part.Status == Unknown {
 		found.Reasons = append(found.Reasons, partIncomplete)

@@ -38,6 +38,8 @@ type Check struct {
 	DataAsOf  *string `json:"data_as_of"`
 	// Detail says why the result is not ok.
 	Detail string `json:"detail,omitzero"`
+	// RateLimited means that the source's rate limit is used up, which waiting cures.
+	RateLimited bool `json:"rate_limited,omitzero"`
 
 	// These are set in a preflight, and describe the tool that consulted the source.
 	Tool      string   `json:"tool,omitzero"`

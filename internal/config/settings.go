@@ -69,6 +69,7 @@ type X402 struct {
 	FacilitatorKeyID     Text   `yaml:"facilitator_key_id"`
 	FacilitatorKeySecret Text   `yaml:"facilitator_key_secret"`
 	Confirmations        int    `yaml:"confirmations"`
+	CallConfirmations    int    `yaml:"call_confirmations"`
 	LogRangeBlocks       int    `yaml:"log_range_blocks"`
 	Asset                Text   `yaml:"asset"`
 	TokenName            Text   `yaml:"token_name"`

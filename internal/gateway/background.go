@@ -66,6 +66,10 @@ func (s *Server) startPayments(ctx context.Context) error {
 		} else if err != nil {
 			s.log.Warn("x402 waits for the chain; wallets work meanwhile", "error", err)
 		}
+		if _, err := s.checkFacilitator(bounded); err != nil {
+			s.log.Warn("the facilitator has not said what it settles; challenges offer every version meanwhile", "error", err)
+		}
+		s.repeat(ctx, time.Minute, s.Payments.CheckRail)
 	}
 	s.runUntilClosed(ctx, s.Payments.Run)
 	return nil

@@ -48,12 +48,16 @@ func Doctor(ctx context.Context, options Options) (findings []Finding) {
 		if g.plan.rail != nil {
 			g.Payments = payment.New(g.DB, g.plan.rail, g.log)
 			report("money", "the database has not been paid on the other kind of network", g.checkMoney(ctx))
+			report("payments", "no failure to verify or settle is on record", g.checkOutages(ctx))
 		}
 	}
 	if g.plan.rail != nil {
 		_, err := g.checkChain(ctx)
 		report("chain", "its id and the token's decimals and domain are those of "+g.plan.rail.Network.Name, err)
-		report("facilitator", "takes exact payments on "+g.plan.rail.Network.Name, g.checkFacilitator(ctx))
+		detail, err := g.checkLogs(ctx)
+		report("logs", detail, err)
+		detail, err = g.checkFacilitator(ctx)
+		report("facilitator", detail, err)
 	}
 	probes := slices.Concat(g.plan.providers.probes, g.plan.threats.probes)
 	if g.plan.providers.makeMedia() {

@@ -29,6 +29,14 @@ func (s *Server) gauges() []telemetry.Gauge {
 				UNION ALL SELECT 'full', json_array_length(report -> 'findings') FROM latest_audit`)},
 		{Name: "audit_age_seconds", Help: "Time since the scheduled audit last reached the end of the ledger, or a fault.",
 			Read: query(`SELECT extract(epoch FROM agentpay_now() - ran_at) AS value FROM scheduled_audit`)},
+		{Name: "x402_outage", Help: "1 for each part of taking a payment that is failing through no payer's doing.", Label: "part",
+			Read: func(ctx context.Context) (readings []telemetry.Reading, err error) {
+				outages, err := s.Payments.Outages(ctx)
+				for _, outage := range outages {
+					readings = append(readings, telemetry.Reading{Label: string(outage.Part), Value: 1})
+				}
+				return readings, err
+			}},
 		{Name: "reviews_waiting", Help: "Items in the operator's review inbox.",
 			Read: func(ctx context.Context) ([]telemetry.Reading, error) {
 				items, err := s.Inbox.List(ctx)

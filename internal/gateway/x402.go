@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/ethereum/go-ethereum/common"
 
@@ -22,19 +23,20 @@ const (
 	// Clients sign for as long as a challenge says, and a call refuses an authorization with over 480 seconds left.
 	challengeSecMin, challengeSecMax = 420, 480
 	orderSecMin, orderSecMax         = 15, 600
-	testConfirmations                = 1
-	realConfirmations                = 3
+	// callConfirmationsMax is what a small payment for one call waits for by default, on a network that asks more of a deposit.
+	callConfirmationsMax = 3
 )
 
 func newRail(settings config.X402, policy egress.Policy) (rail *payment.Rail, err error) {
 	if err := checkX402Form(settings); err != nil {
 		return nil, err
 	}
-	rail = &payment.Rail{TimeoutSec: settings.MaxTimeoutSec, V2: strings.EqualFold(settings.V2.Value, "true")}
+	rail = &payment.Rail{TimeoutSec: settings.MaxTimeoutSec}
 	if rail.Network, err = networkOf(settings); err != nil {
 		return nil, err
 	}
-	if rail.Network.V2Only && !rail.V2 {
+	rail.Allowed = x402.Versions{V1: !rail.Network.V2Only, V2: strings.EqualFold(settings.V2.Value, "true")}
+	if rail.Allowed == (x402.Versions{}) {
 		return nil, settings.V2.Errorf("cannot be false on %s, which version 1 has no name for", rail.Network.Name)
 	}
 	if rail.PayTo, err = chainAddress(settings.PayTo); err != nil {
@@ -53,15 +55,21 @@ func newRail(settings config.X402, policy egress.Policy) (rail *payment.Rail, er
 	if err != nil {
 		return nil, err
 	}
-	confirmations := realConfirmations
-	if rail.Network.Test {
-		confirmations = testConfirmations
-	}
+	var confirmations uint64
+	confirmations, rail.CallConfirmations = confirmationsOf(settings, rail.Network)
 	rail.Chain, err = x402.NewChain(x402.ChainConfig{
 		Network: rail.Network, HTTP: policy.Trusted(), URL: node.String(),
-		Confirmations: uint64(cmp.Or(settings.Confirmations, confirmations)), LogRangeBlocks: uint64(settings.LogRangeBlocks),
+		Confirmations: confirmations, LogRangeBlocks: uint64(settings.LogRangeBlocks),
 	})
 	return rail, err
+}
+
+// confirmationsOf returns how many blocks a payment waits for, and a small one for a call. The setting for all
+// payments holds for calls too, unless they have their own.
+func confirmationsOf(settings config.X402, network x402.Network) (usual, smallCall uint64) {
+	usual = cmp.Or(uint64(settings.Confirmations), network.Confirmations)
+	smallCall = cmp.Or(uint64(settings.CallConfirmations), uint64(settings.Confirmations), min(usual, callConfirmationsMax))
+	return usual, smallCall
 }
 
 func checkX402Form(settings config.X402) error {
@@ -166,7 +174,9 @@ func (g *Gateway) checkMoney(ctx context.Context) error {
 // checkChain names the setting to fix if the chain contradicts it.
 func (g *Gateway) checkChain(ctx context.Context) (contradicted bool, err error) {
 	settings := g.options.Settings.X402
-	switch err := g.plan.rail.Check(ctx); {
+	switch err := g.plan.rail.CheckPayable(ctx); {
+	case errors.Is(err, x402.ErrPaused) || errors.Is(err, x402.ErrPayeeBlacklisted):
+		return false, fmt.Errorf("no payment can be taken: %w", err)
 	case errors.Is(err, x402.ErrWrongChain):
 		return true, settings.RPCURL.Errorf("does not match x402.network: %w", err)
 	case errors.Is(err, x402.ErrWrongToken):
@@ -179,16 +189,34 @@ func (g *Gateway) checkChain(ctx context.Context) (contradicted bool, err error)
 	return false, nil
 }
 
-func (g *Gateway) checkFacilitator(ctx context.Context) (err error) {
-	rail := g.plan.rail
-	if !rail.Network.V2Only {
-		err = rail.Facilitator.Supports(ctx, rail.Network, x402.V1)
-	}
-	if err == nil && rail.V2 {
-		err = rail.Facilitator.Supports(ctx, rail.Network, x402.V2)
-	}
+func (g *Gateway) checkLogs(ctx context.Context) (detail string, err error) {
+	blocks, err := g.plan.rail.Chain.CheckLogs(ctx, g.plan.rail.PayTo)
 	if err != nil {
-		return fmt.Errorf("%w (see x402.facilitator_url, its key, and x402.v2)", err)
+		return "", fmt.Errorf("x402.rpc_url does not search logs, which finding a payment needs: %w", err)
 	}
-	return nil
+	return fmt.Sprintf("the node searched %d blocks at once", blocks), nil
+}
+
+func (g *Gateway) checkFacilitator(ctx context.Context) (detail string, err error) {
+	rail := g.plan.rail
+	if err := rail.LearnVersions(ctx); err != nil {
+		return "", fmt.Errorf("%w (see x402.facilitator_url, its key, and x402.v2)", err)
+	}
+	versions := fmt.Sprint("version ", rail.Versions().Newest())
+	if rail.Versions() == (x402.Versions{V1: true, V2: true}) {
+		versions = "versions 1 and 2"
+	}
+	return fmt.Sprintf("takes exact payments on %s in %s", rail.Network.Name, versions), nil
+}
+
+// checkOutages reports what the servers have met, since only a real payment shows whether the facilitator will settle.
+func (g *Gateway) checkOutages(ctx context.Context) error {
+	outages, err := g.Payments.Outages(ctx)
+	for _, outage := range outages {
+		if outage.Part != payment.PartChain { // The chain has a check of its own.
+			err = errors.Join(err, fmt.Errorf("no payment has got through %s since %s: %s",
+				outage.Part, outage.Since.UTC().Format(time.RFC3339), outage.Cause))
+		}
+	}
+	return err
 }

@@ -61,7 +61,8 @@ paths:
   /agent/v1/keys:
     post:
       operationId: createChildKey
-      summary: Mint a child key. Its secret is shown only now
+      summary: Mint a child key. Its secret is shown only now, or to a repeat with the same Idempotency-Key
+      parameters: [{name: Idempotency-Key, in: header, schema: {type: string}}]
       requestBody:
         required: true
         content:

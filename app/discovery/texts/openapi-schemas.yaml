@@ -146,6 +146,7 @@ components:
         charged_amount: *amount
         released_amount: *amount
         refunded_amount: *amount
+        credited_amount: *amount
         status: {enum: [authorized, settled, released]}
         source: {enum: [wallet, x402]}
         payment_id: *text

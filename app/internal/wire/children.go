@@ -67,19 +67,29 @@ func (s Site) child(key account.Key, spent money.Money) Child {
 	}
 }
 
-// Mint makes a child, and is the only time that its secret is shown.
-func (s Site) Mint(ctx context.Context, parent account.Key, asked Mint) (Child, error) {
+// Mint makes a child. Its secret is shown only to this request and to a repeat of it.
+func (s Site) Mint(ctx context.Context, parent account.Key, asked Mint, once account.Once) (Child, error) {
 	budget, err := ParseAmount("budget", asked.Budget)
 	if err != nil {
 		return Child{}, err
 	}
+	if once.IdempotencyKey != "" {
+		if err := s.Invocations.CheckIdempotencyKey(once.IdempotencyKey); err != nil {
+			return Child{}, err
+		}
+	}
 	issued, err := s.Accounts.Mint(ctx, parent.Caller(), account.Child{
 		Name: asked.Name, Budget: *budget, Life: time.Duration(asked.ExpiresIn) * time.Second,
-		Capabilities: asked.Capabilities, Delegate: asked.Delegate == nil || *asked.Delegate,
+		Capabilities: asked.Capabilities, Delegate: asked.Delegate == nil || *asked.Delegate, Once: once,
 	})
-	shown := s.child(issued.Within([]account.Key{parent}, issued.CreatedAt), money.Zero)
+	if err != nil {
+		return Child{}, err
+	}
+	// A child that is given again may have spent something. Its secret matters more than that figure.
+	spent, _ := s.Invocations.Spent(ctx, issued.ID)
+	shown := s.child(issued.Within([]account.Key{parent}, issued.CreatedAt), spent[issued.ID].Total)
 	shown.Secret = issued.Secret
-	return shown, err
+	return shown, nil
 }
 
 // Children returns a page of a key's children, and how many it has.

@@ -101,7 +101,7 @@ func (s Site) AnswerError(err error, c echo.Context) {
 	body := ErrorBody(refused)
 	body["request_id"] = RequestID(c)
 	if demand, ok := errors.AsType[*payment.Demand](err); ok {
-		maps.Copy(body, demand.Terms.BodyV1(demand.Refusal.Message))
+		maps.Copy(body, demand.BodyV1())
 		s.AddChallenge(c.Response().Header(), demand)
 	}
 	_ = Answer(c, StatusOf(refused.Code), body) // It fails only if the caller has gone.

@@ -40,7 +40,7 @@ func PaymentIn(header http.Header) (proof string, byX402 bool, err error) {
 
 // AddChallenge sets the header of a challenge.
 func (s Site) AddChallenge(header http.Header, demand *payment.Demand) {
-	if s.X402V2 {
+	if demand.Versions.V2 {
 		header.Set(x402.ChallengeHeaderV2, demand.Terms.HeaderV2(demand.Refusal.Message))
 	}
 }

@@ -62,5 +62,6 @@ func (s Shelf[Client, Price]) Find(id string) (*Listing[Price], error) {
 	if listed := s.listings[id]; listed != nil {
 		return listed, nil
 	}
-	return nil, refusal.Invalid("input.model", "%.80q is not one of the %s models here: use an id from GET /agent/v1/models?kind=%[2]s", id, s.kind)
+	return nil, refusal.Invalid("input.model", "%.80q is not one of the %s models here: use an id from GET /agent/v1/models?kind=%[2]s", id, s.kind).
+		With("reason", capabilities.UnknownModel)
 }

@@ -39,6 +39,8 @@ type Needs struct {
 	// callers have gone. With LiveTwins it also asks for those whose callers seem to be there.
 	TwinsOf   string
 	LiveTwins bool
+	// PaymentID names a payment to read under the lock, and WalletID a wallet besides the call's own.
+	PaymentID, WalletID string
 }
 
 // Options say how a batch is loaded.
@@ -70,6 +72,7 @@ type Batch struct {
 	slots    map[string]*Slots
 	inFlight map[inFlightID]int
 	tallies  map[tallyGroup]*tally
+	payments map[string]Payment
 
 	numbering numbering
 	awaiting  awaiting
@@ -96,6 +99,7 @@ func Load(ctx context.Context, tx *database.Tx, options Options, needs []Needs) 
 	b.readUsage(tx, accounts.list())
 	b.Events = outbox.Open(tx, accounts.list()...)
 	b.readCalls(tx, needs)
+	b.readPayments(tx, needs)
 	b.readAwaited(tx, needs)
 	b.readTwins(tx, needs, options)
 	b.readLastNumbers(tx, needs)
@@ -145,6 +149,9 @@ func (b *Batch) readSurroundings(tx *database.Tx, needs []Needs, options Options
 	var days []spendID
 	for _, need := range needs {
 		call := b.calls[need.CallID]
+		if need.WalletID != "" {
+			wallets[need.WalletID] = true
+		}
 		switch {
 		case !b.Locked(need.AccountID):
 		case need.Caller != nil:

@@ -1,0 +1,116 @@
+package payment
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ethereum/go-ethereum/common"
+
+	"github.com/agentpay/agentpay/app/account"
+	"github.com/agentpay/agentpay/internal/database"
+	"github.com/agentpay/agentpay/internal/ids"
+	"github.com/agentpay/agentpay/ledger"
+	"github.com/agentpay/agentpay/ledger/money"
+	"github.com/agentpay/agentpay/x402"
+)
+
+// This file is about money that is owed to an address on chain, because no key's wallet has a right to it.
+
+const (
+	// foundPurpose marks a payment that was on chain before any request brought it.
+	foundPurpose = "found"
+	// foundAgeMax is how far back the chain is searched for one. An older one is left to `agentpay payment credit`.
+	foundAgeMax = 15 * time.Minute
+)
+
+// CreditsPayer reports whether money that buys nothing goes to the payer's address, and not to a key's wallet.
+func (p Payment) CreditsPayer() bool {
+	return p.KeyID == account.KeylessKeyID || p.Purpose == foundPurpose
+}
+
+// Beneficiary returns the wallet that gets the payment's money if it buys nothing, and a key on that wallet.
+// It opens the payer's credit if that is the one.
+func (s *Service) Beneficiary(ctx context.Context, payment Payment) (walletID, keyID string, err error) {
+	if !payment.CreditsPayer() {
+		return payment.WalletID, payment.KeyID, nil
+	}
+	credit := account.PayerCredit(payment.Payer)
+	return credit.WalletID, credit.KeyID, account.OpenPayerCredit(ctx, s.db, payment.Payer)
+}
+
+// recordFound stores a proof whose nonce is already spent, so that money which it moved is credited to its payer.
+// Spent authorizations are public, so whoever presents one gets nothing for it.
+// It returns another payment if a twin of the request has claimed the proof meanwhile.
+func (s *Service) recordFound(ctx context.Context, order Order, inspection x402.Inspection) (recorded *Payment, err error) {
+	payer, id := order.Proof.Authorization.From, ids.New("pay")
+	if err := account.OpenPayerCredit(ctx, s.db, payer); err != nil {
+		return nil, err
+	}
+	err = database.Retry(ctx, func() error {
+		return s.db.Transact(ctx, func(ctx context.Context, tx *database.Tx) error {
+			lockPayer(tx, payer)
+			if recorded, err = s.claimed(tx.ORM(ctx), order); recorded != nil || err != nil {
+				return err
+			}
+			now, err := tx.Now(ctx)
+			if err != nil {
+				return err
+			}
+			found := Order{Purpose: foundPurpose, Caller: account.PayerCredit(payer), Terms: order.Terms, Proof: order.Proof}
+			recorded = found.payment(id, inspection, now)
+			_, recorded.Proof = order.Proof.Header(order.Terms)
+			recorded.FirstBlock -= min(recorded.FirstBlock, uint64(foundAgeMax/s.rail.Network.BlockTime))
+			recorded.NextBlock = recorded.FirstBlock
+			recorded.end(Released, "it was on chain before it came here", now)
+			return tx.ORM(ctx).Create(recorded).Error
+		})
+	})
+	return recorded, err
+}
+
+// refuseFound answers a request that brought a found payment.
+func (s *Service) refuseFound(ctx context.Context, found Payment) error {
+	if err := s.CheckUnpaid(ctx, found.ID); err != nil {
+		return err
+	}
+	return invalid("the authorization's nonce was already used or cancelled on chain").With("reason", NonceSpent)
+}
+
+// hasCredit is only a hint, which spares most claims the lock of the account that credits are in.
+func (s *Service) hasCredit(ctx context.Context, payer common.Address) (has bool, err error) {
+	err = s.db.ORM(ctx).Raw(`SELECT EXISTS (SELECT FROM wallets WHERE id = ? AND available > 0 AND NOT frozen)`,
+		account.PayerCredit(payer).WalletID).Scan(&has).Error
+	if err != nil {
+		return false, fmt.Errorf("look for the credit of %s: %w", payer, err)
+	}
+	return has, nil
+}
+
+// takeCredit returns the credit of a payer who has just proved its address. For a caller with a key, it moves that
+// credit to the key's wallet. The book must hold the locks of both accounts.
+func takeCredit(ctx context.Context, tx *database.Tx, book *ledger.Book, claim *Payment) (money.Money, error) {
+	credit := account.PayerCredit(claim.Payer)
+	book.Open(tx, credit.WalletID, claim.WalletID)
+	if err := tx.Flush(ctx); err != nil {
+		return money.Zero, fmt.Errorf("read the credit of %s: %w", claim.Payer, err)
+	}
+	amount := book.Wallet(credit.WalletID).Available
+	if claim.CreditsPayer() || amount.IsZero() {
+		return amount, nil
+	}
+	// No posting joins two accounts, so the money passes through the operator's grants and leaves them as they were.
+	reference := ":credit-of-payer:" + claim.ID
+	err := errors.Join(
+		book.Withdraw(ids.New("xfr"), credit.WalletID, amount),
+		book.Debit(credit.AccountID+reference, credit.AccountID, amount),
+		book.Credit(claim.AccountID+reference, claim.AccountID, amount),
+		book.Fund(ids.New("xfr"), claim.WalletID, amount),
+	)
+	if err != nil {
+		return money.Zero, fmt.Errorf("move the credit of %s to %s: %w", claim.Payer, claim.WalletID, err)
+	}
+	book.Write(tx)
+	return amount, nil
+}
