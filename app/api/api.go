@@ -77,10 +77,9 @@ func Mount(server *echo.Echo, config Config) {
 
 // authenticated checks the key before a handler runs, and holds a GET to the key's bounds on reads.
 func (d door) authenticated(next func(echo.Context, account.Key) error) echo.HandlerFunc {
-	reading := d.Reading(wire.Bearer, next)
 	return func(c echo.Context) error {
 		if c.Request().Method == http.MethodGet {
-			return reading(c)
+			return d.Reading(wire.Bearer, storedRowsAsked(c), next)(c)
 		}
 		key, err := d.Accounts.Authenticate(c.Request().Context(), wire.Bearer(c))
 		if err != nil {

@@ -24,7 +24,7 @@ func TestAFloodOfReadsIsRefusedAndTakesNothingElseFromItsKey(t *testing.T) {
 	w, _ := Start(t, Providers)
 	noisy := w.Agent("1")
 	noisy.Get("/key").Want(200)
-	flood := AtOnce(600, func(int) Reply { return noisy.Get("/invocations?page_size=100") })
+	flood := AtOnce(400, func(int) Reply { return noisy.Get("/invocations?page_size=100") })
 	firstRefusal(t, flood).Want(429, "code", "rate_limited", "reason", "reads_per_second").WantHeader("Retry-After", "1")
 
 	noisy.Buy(Chat("flat", "")).Want(200)
@@ -35,7 +35,7 @@ func TestAKeyThatReadsOneThingAtATimeIsNeverRefused(t *testing.T) {
 	t.Parallel()
 	w, _ := Start(t, Providers)
 	agent := w.Agent("1")
-	for range 220 {
+	for range 120 {
 		agent.Get("/invocations?page_size=100").Want(200)
 	}
 }

@@ -72,6 +72,21 @@ func readQuery(c echo.Context, filters ...string) (url.Values, page, error) {
 	return query, asked, asked.check()
 }
 
+// storedLists are the routes whose pages are read from the database.
+var storedLists = []string{prefix + "/invocations", prefix + "/wallet/ledger", prefix + "/keys"}
+
+// storedRowsAsked is how many rows a request may read for a list. A bad page_size is refused before any is.
+func storedRowsAsked(c echo.Context) int {
+	if !slices.Contains(storedLists, c.Path()) {
+		return 0
+	}
+	_, asked, err := readQuery(c)
+	if err != nil {
+		return 0
+	}
+	return asked.Size
+}
+
 func pageOf[Item any](items []Item, total int64, asked page) list[Item] {
 	return list[Item]{Items: items, Total: total, Page: asked.Number, PageSize: asked.Size}
 }

@@ -1,6 +1,7 @@
 package invocation
 
 import (
+	"context"
 	"time"
 
 	"github.com/agentpay/agentpay/app/invocation/internal/store"
@@ -37,6 +38,12 @@ func (s *Service) newAdmissionStep(asked admission) *admissionStep {
 func (a *admissionStep) commit() (*store.Call, error) {
 	began := time.Now()
 	for {
+		if a.asked.delivery != nil && a.service.departures.overdue.Load() {
+			// This may be the retry of a request that left during an outage.
+			if err := a.service.storeDepartures(context.Background()); err != nil && a.callID == "" {
+				return nil, err
+			}
+		}
 		a.unsure = false
 		call, err := a.service.do(&a.step)
 		until := began.Add(min(a.asked.wait, outageWaitMax))
@@ -60,6 +67,10 @@ func (a *admissionStep) run(b *batch) (*store.Call, error) {
 	if a.needs.Awaited && b.AwaitedBy(a.needs.CallID) == a.asked.RequestID {
 		return b.Call(a.needs.CallID), nil // An earlier run joined it, and only the reply to the commit was lost.
 	}
+	if earlier == nil && a.asked.claim == nil && a.callerHasLeft() {
+		// The caller would never learn of the call, and its retry may have been answered already.
+		return nil, refusal.New(refusal.Cancelled, "the caller left before the call was admitted; nothing was charged")
+	}
 	if a.asked.delivery != nil && earlier == nil {
 		twin, err := a.join(b)
 		if twin != nil || err != nil {
@@ -70,11 +81,20 @@ func (a *admissionStep) run(b *batch) (*store.Call, error) {
 	if err != nil {
 		return nil, err
 	}
-	if a.asked.delivery != nil {
+	if a.asked.delivery != nil && earlier == nil {
 		b.Await(call, a.asked.RequestID, a.service.process)
 	}
 	a.callID = call.ID
 	return call, nil
+}
+
+func (a *admissionStep) callerHasLeft() bool {
+	select {
+	case <-a.asked.callerLeft:
+		return true
+	default:
+		return false
+	}
 }
 
 // join gives the request a call that nobody received, if it repeats one. Like a replay, it meets no limit.
@@ -82,12 +102,6 @@ func (a *admissionStep) join(b *batch) (*store.Call, error) {
 	caller := a.asked.Caller
 	if err := b.Key(caller.KeyID).Accepts(caller); err != nil {
 		return nil, err
-	}
-	select {
-	case <-a.asked.callerLeft:
-		// Nobody could ever ask for this call, and its retry may be here already.
-		return nil, refusal.New(refusal.Cancelled, "the caller left before the call was admitted; nothing was charged")
-	default:
 	}
 	if a.firstRunAt.IsZero() {
 		a.firstRunAt = b.Now()

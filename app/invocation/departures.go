@@ -3,6 +3,7 @@ package invocation
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/agentpay/agentpay/app/invocation/internal/store"
@@ -22,6 +23,8 @@ type departures struct {
 	mu        sync.Mutex
 	unstored  []store.Departure
 	scheduled bool
+	// overdue means that the last try at storing them failed.
+	overdue atomic.Bool
 	// storing lets one statement run at a time, so that whoever returns knows that all before it are stored.
 	storing chan struct{}
 }
@@ -64,7 +67,9 @@ func (s *Service) storeDepartures(ctx context.Context) error {
 	if len(unstored) == 0 {
 		return nil
 	}
-	if err := store.StoreDepartures(ctx, s.config.DB.ForUpkeep(), unstored); err != nil {
+	err := store.StoreDepartures(ctx, s.config.DB.ForUpkeep(), unstored)
+	d.overdue.Store(err != nil)
+	if err != nil {
 		return err
 	}
 	d.mu.Lock()

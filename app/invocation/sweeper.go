@@ -89,6 +89,9 @@ func (s *Sweeper) beat(ctx context.Context) error {
 		s.noteOutage()
 		return err
 	}
+	if departuresErr != nil {
+		departuresErr = s.service.storeDepartures(ctx) // The database may have come back in between.
+	}
 	if since := s.unbrokenSince.Load(); since == nil {
 		s.unbrokenSince.Store(&now)
 	} else {

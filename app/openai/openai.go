@@ -74,7 +74,7 @@ func (d door) buying(next func(echo.Context, account.Caller) error) echo.Handler
 }
 
 func (d door) reading(next func(echo.Context, account.Key) error) echo.HandlerFunc {
-	return d.answering(d.Reading(wire.Secret, next))
+	return d.answering(d.Reading(wire.Secret, 0, next))
 }
 
 // answering gives a handler's errors OpenAI's shape.

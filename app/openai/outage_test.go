@@ -85,3 +85,21 @@ func TestAnErrorAboutACallThatMayExistNamesIt(t *testing.T) {
 		})
 	}
 }
+
+func TestARetryWhoseCommitIsCutStillJoinsOnce(t *testing.T) {
+	t.Parallel()
+	w, _ := Start(t, Providers)
+	agent, door := w.Agent("1"), heldDoors[0]
+	for _, committed := range []bool{false, true} {
+		abandon(w, agent, door)
+		w.Upstream.Release()
+		awaitEnds(w)
+		// The join's write is the first to send the call's id again.
+		var row struct{ ID string }
+		w.Must(w.DB.ORM(t.Context()).Raw(`SELECT max(id) AS id FROM invocations`).Scan(&row).Error)
+		cut := w.Proxy.Arm(databasetest.Trap{Marker: row.ID, Committed: committed})
+		door.begin(w, agent).Reply().Want(200, "usage.invocation_id", row.ID)
+		<-cut
+	}
+	agent.WantBalance("0.98", "0")
+}

@@ -132,3 +132,22 @@ func TestAQueuedCallWhoseCallerLeftIsCancelled(t *testing.T) {
 		agent.WantBalance("1", "0")
 	}
 }
+
+func TestARequestWhoseCallerLeftBeforeItsAdmissionMakesNoCall(t *testing.T) {
+	t.Parallel()
+	w, _ := Start(t, Providers)
+	agent := w.Agent("1")
+	operator := w.DB.ORM(t.Context()).Begin()
+	w.Must(operator.Exec(`SELECT FROM accounts WHERE id = ? FOR UPDATE`, agent.AccountID).Error)
+	request := w.Begin(w.URL, "/agent/v1/invocations", Chat("flat", ""), agent.Bearer("Idempotency-Key", "once")...)
+	Eventually(t, "the request waits for the account", func() bool {
+		return w.Count("pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'") == 1
+	})
+	w.Must(request.CloseWrite())
+	agent.Get("/invocations").Want(200, "total", "0")
+	w.Must(operator.Commit().Error)
+
+	request.Reply().Want(400, "code", "cancelled")
+	agent.WantBalance("1", "0")
+	agent.BuyAs("once", Chat("flat", "")).Want(200).WantHeader("Idempotent-Replayed", "")
+}

@@ -4,7 +4,7 @@ components:
     agentKey: {type: http, scheme: bearer, description: An agk_ key.}
     agentKeyHeader: {type: apiKey, in: header, name: X-API-KEY, description: The same key.}
   responses:
-    Refusal: {description: A refusal. It moves no money., content: {application/json: {schema: {$ref: "#/components/schemas/Refusal"}}}}
+    Refusal: {description: "A refusal. It moves no money, unless it has an invocation_id.", content: {application/json: {schema: {$ref: "#/components/schemas/Refusal"}}}}
   schemas:
     Amount: {type: string, pattern: '^\d+\.\d{6}$', description: Dollars.}
     Refusal:
@@ -17,6 +17,7 @@ components:
         request_id: *text
         field: *text
         reason: *text
+        invocation_id: {type: string, description: A call that exists or may. Sending the same request again reads it.}
         retry_after: &whole {type: integer}
     Key:
       type: object

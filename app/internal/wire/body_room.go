@@ -30,7 +30,7 @@ const (
 	inputRoomEvery    = 250 * time.Millisecond
 
 	// roomWaitMax bounds each of a body's waits. After one it gets the server's usual times again.
-	roomWaitMax               = time.Minute
+	roomWaitMax               = 4 * time.Minute
 	readTimeMax, replyTimeMax = time.Minute, 3 * time.Minute
 
 	bodyHoldKey = "body hold"

@@ -2,7 +2,6 @@ package wire
 
 import (
 	"net/http"
-	"strconv"
 
 	"github.com/labstack/echo/v4"
 
@@ -10,12 +9,8 @@ import (
 	"github.com/agentpay/agentpay/internal/refusal"
 )
 
-const (
-	// rowsPerRead of a list cost about as much as one plain read.
-	rowsPerRead = 10
-	// weighedRowsMax is the largest page. A larger one is refused before any row is read.
-	weighedRowsMax = 100
-)
+// rowsPerRead of a list cost about as much as one plain read.
+const rowsPerRead = 5
 
 // Identified is for handlers that check the key under the account's lock anyway, and saves them a query.
 // A request that fails before that check is authenticated afterwards, so that a bad key is always what it hears of.
@@ -49,15 +44,17 @@ func callersFault(err error) bool {
 }
 
 // Reading authenticates a request that changes nothing, within its key's bounds on reads. A refusal costs no query.
-func (s Site) Reading(secretOf func(echo.Context) string, next func(echo.Context, account.Key) error) echo.HandlerFunc {
+// Rows is how many it may list.
+func (s Site) Reading(
+	secretOf func(echo.Context) string, rows int, next func(echo.Context, account.Key) error,
+) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		ctx := c.Request().Context()
 		caller, err := s.Accounts.Identify(ctx, secretOf(c))
 		if err != nil {
 			return err
 		}
-		rows, _ := strconv.Atoi(c.QueryParam("page_size")) // The handler refuses what does not parse.
-		done, err := s.Accounts.BeginRead(ctx, caller, 1+min(max(rows, 0), weighedRowsMax)/rowsPerRead)
+		done, err := s.Accounts.BeginRead(ctx, caller, 1+rows/rowsPerRead)
 		if err != nil {
 			return err
 		}
