@@ -63,16 +63,21 @@ func (a action) call(ctx context.Context) {
 	})
 }
 
-func (a action) plan() *purchase {
-	p := &purchase{action: a, key: a.tenant.free, cancels: a.chance(cancelPercent)}
+func (a action) chooseKey() *key {
 	switch roll := a.dice.IntN(100); {
 	case roll < childPercent:
-		p.key = a.tenant.child.Load()
+		return a.tenant.child.Load()
 	case roll < childPercent+poorPercent:
-		p.key = a.tenant.poor
+		return a.tenant.poor
 	case roll < childPercent+poorPercent+dailyPercent:
-		p.key = a.tenant.dailyKey()
+		return a.tenant.dailyKey()
 	}
+	return a.tenant.free
+}
+
+func (a action) plan() *purchase {
+	p := &purchase{action: a, cancels: a.chance(cancelPercent)}
+	p.key = a.chooseKey()
 	p.told = check.Request{Name: fmt.Sprint("call-", a.number), Key: p.key.id, Search: a.chance(searchPercent)}
 	model, header := wideModel, http.Header{"Idempotency-Key": {p.told.Name}}
 	if p.cancels {
@@ -129,17 +134,21 @@ func (p *purchase) cancel(ctx context.Context) {
 func (p *purchase) open() bool { return p.last.Billing.Status == "authorized" }
 
 func (p *purchase) hear(got reply, answered bool) {
+	p.told.Named = append(p.told.Named, got.named...)
 	if p.told.Doubted = p.told.Doubted || got.doubted; !answered {
 		return
 	}
-	answer := check.Answer{Refusal: cmp.Or(got.Reason, got.Code, fmt.Sprint("HTTP ", got.httpStatus))}
-	if got.ID != "" {
-		answer = check.Answer{
-			ID: got.ID, Status: got.Status, Bill: got.Billing.Status, Reply: string(replyMark.Find(got.Result)),
-			Reserved: millionths(got.Billing.Reserved), Charged: millionths(got.Billing.Charged),
-		}
+	p.last, p.told.Answers = got, append(p.told.Answers, got.answer())
+}
+
+func (r reply) answer() check.Answer {
+	if r.ID == "" {
+		return check.Answer{Refusal: cmp.Or(r.Reason, r.Code, fmt.Sprint("HTTP ", r.httpStatus))}
 	}
-	p.last, p.told.Answers = got, append(p.told.Answers, answer)
+	return check.Answer{
+		ID: r.ID, Status: r.Status, Bill: r.Billing.Status, Reply: string(replyMark.Find(r.Result)),
+		Reserved: millionths(r.Billing.Reserved), Charged: millionths(r.Billing.Charged),
+	}
 }
 
 // conclude sometimes replays the call, and then hands in all that was heard.

@@ -42,19 +42,25 @@ type reply struct {
 	httpStatus int
 	header     http.Header
 	body       []byte
-	// doubted means that an earlier try went unanswered.
+	// doubted means that an earlier try went unanswered, and named has the calls that such tries' errors named.
 	doubted bool
+	named   []string
 
 	ID, Status, Code, Reason, Secret string
 	Success                          bool
-	TxHash                           string `json:"tx_hash"`
-	Result                           json.RawMessage
-	Error                            struct{ Code string }
-	Billing                          struct {
-		Status   string
-		Reserved string `json:"reserved_amount"`
-		Charged  string `json:"charged_amount"`
-	}
+	// InvocationID is in an error about a call that may exist.
+	InvocationID string `json:"invocation_id"`
+	TxHash       string `json:"tx_hash"`
+	Result       json.RawMessage
+	Error        struct{ Code string }
+	Billing      bill
+}
+
+type bill struct {
+	Status   string
+	Reserved string `json:"reserved_amount"`
+	Charged  string `json:"charged_amount"`
+	TxHash   string `json:"tx_hash"`
 }
 
 func newCaller(apis []*process, record *record) *caller {
@@ -74,27 +80,33 @@ func newCaller(apis []*process, record *record) *caller {
 
 // ask repeats a request, unchanged, until the answer is definite or ctx ends.
 func (c *caller) ask(ctx context.Context, asked request) (_ reply, answered bool) {
+	var named []string
 	for doubted := false; ; doubted = true {
 		got, err := c.try(ctx, asked)
+		if got.InvocationID != "" {
+			named = append(named, got.InvocationID)
+		}
 		if got.Code == "internal_error" {
 			c.record.note(internalError)
 		}
 		// The management API sends its failures with HTTP 200, and a call that has failed may come with a 503.
 		unavailable := got.httpStatus >= http.StatusInternalServerError || got.Code == "service_unavailable" || got.Code == "internal_error"
-		if err == nil && (got.ID != "" || !unavailable) {
-			got.doubted = doubted
+		paced := got.Reason == "reads_per_second" || got.Reason == "reads_at_once"
+		if err == nil && (got.ID != "" || !unavailable && !paced) {
+			got.doubted, got.named = doubted, named
 			return got, true
 		}
 		if !chores.Pause(ctx, retryPause) {
-			return reply{doubted: true}, false
+			return reply{doubted: true, named: named}, false
 		}
 		c.record.note(retried)
 	}
 }
 
+func (c *caller) nextURL() string { return *c.apis[c.turn.Add(1)%uint64(len(c.apis))].url.Load() }
+
 func (c *caller) try(ctx context.Context, asked request) (got reply, err error) {
-	api := c.apis[c.turn.Add(1)%uint64(len(c.apis))]
-	sent, err := http.NewRequestWithContext(ctx, asked.method, *api.url.Load()+asked.path, strings.NewReader(asked.body))
+	sent, err := http.NewRequestWithContext(ctx, asked.method, c.nextURL()+asked.path, strings.NewReader(asked.body))
 	if err != nil {
 		return got, err
 	}

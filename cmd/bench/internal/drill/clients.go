@@ -14,8 +14,8 @@ import (
 const (
 	// errandsMax makes the clients wait when too much is unfinished.
 	errandsMax = 2000
-	// Of a thousand actions so many are of these kinds, and the rest are calls.
-	depositsPerMille, transfersPerMille, mintsPerMille = 3, 12, 12
+	// Of a thousand actions so many are of these kinds, and the rest are calls at /agent/v1.
+	depositsPerMille, transfersPerMille, mintsPerMille, chatsPerMille = 3, 12, 12, 250
 
 	// A child's budget pays for about ten calls.
 	budgetMin, budgetSpread = 1000, 2000
@@ -33,27 +33,34 @@ type action struct {
 
 func (a action) chance(percent int) bool { return a.dice.IntN(100) < percent }
 
+func (d *drill) nextAction() action {
+	a := action{drill: d, number: d.actions.Add(1)}
+	a.dice = rand.New(rand.NewPCG(d.Seed, a.number))
+	a.tenant = d.tenants[a.dice.IntN(len(d.tenants))]
+	return a
+}
+
+func (d *drill) startDeposit(ctx context.Context, a action) {
+	d.aside(ctx, func(ctx context.Context) error { return a.deposit(ctx, d.deposits.Add(1)) })
+}
+
 // startClients returns a function that lets each client finish its action, and waits for that.
 func (d *drill) startClients(ctx context.Context) (stop func()) {
-	var (
-		clients                     sync.WaitGroup
-		stopping                    atomic.Bool
-		actions                     atomic.Uint64
-		transferCount, depositCount atomic.Int64
-	)
+	var clients sync.WaitGroup
+	var stopping atomic.Bool
 	for range d.Clients {
 		clients.Go(func() {
 			for !stopping.Load() && ctx.Err() == nil {
-				a := action{drill: d, number: actions.Add(1)}
-				a.dice = rand.New(rand.NewPCG(d.Seed, a.number))
-				a.tenant = d.tenants[a.dice.IntN(len(d.tenants))]
+				a := d.nextAction()
 				switch roll := a.dice.IntN(1000); {
 				case roll < depositsPerMille:
-					d.aside(ctx, func(ctx context.Context) error { return a.deposit(ctx, depositCount.Add(1)) })
+					d.startDeposit(ctx, a)
 				case roll < depositsPerMille+transfersPerMille:
-					d.aside(ctx, func(ctx context.Context) error { return a.transfer(ctx, transferCount.Add(1)) })
+					d.aside(ctx, func(ctx context.Context) error { return a.transfer(ctx, d.transfers.Add(1)) })
 				case roll < depositsPerMille+transfersPerMille+mintsPerMille:
 					d.aside(ctx, a.mint)
+				case roll < depositsPerMille+transfersPerMille+mintsPerMille+chatsPerMille:
+					a.chat(ctx)
 				default:
 					a.call(ctx)
 				}

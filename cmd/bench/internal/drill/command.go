@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -30,6 +31,7 @@ type Command struct {
 	Clients           int    `default:"64" help:"Concurrent clients."`
 	Dir               string `help:"Where to make the folder for the stores and logs. Default: the temporary folder."`
 	PlantDoubleCharge bool   `help:"Charge one call twice before the check, which must then fail."`
+	PlantLostAnswer   bool   `help:"Take one charged answer from its client before the check, which must then fail."`
 }
 
 // Validate refuses a drill too small to have every kind of fault.
@@ -67,6 +69,9 @@ type drill struct {
 	record  *record
 	caller  *caller
 	tenants []*tenant
+	// These number the actions, the transfers and the deposits.
+	actions             atomic.Uint64
+	transfers, deposits atomic.Int64
 	// errands are what goes on beside the clients: slow calls, transfers, deposits and the watch on killed workers.
 	errands errgroup.Group
 }
@@ -96,6 +101,13 @@ func (d *drill) runAndJudge(ctx context.Context) error {
 			return err
 		}
 		d.printf("Planted a second charge on %s.\n", id)
+	}
+	if d.PlantLostAnswer {
+		id, err := d.plantLostAnswer()
+		if err != nil {
+			return err
+		}
+		d.printf("Took the answer of %s from its client.\n", id)
 	}
 	findings, err := d.check(ctx)
 	if err != nil {

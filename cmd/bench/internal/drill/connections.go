@@ -32,3 +32,40 @@ func (t *trackedConn) Close() error {
 	t.set.open.Delete(t)
 	return t.Conn.Close()
 }
+
+// chatLine is the connection of one try at /v1.
+//
+// No server can know whether an answer that it has written arrives. So that the checker blames the gateway only for
+// what it could know, hanging up closes just the sending half, and an answer already on its way counts as received.
+type chatLine struct {
+	*net.TCPConn
+	set    *connections
+	hangUp sync.Once
+	hungUp chan struct{}
+}
+
+func newChatLine(socket *net.TCPConn, set *connections) *chatLine {
+	line := &chatLine{TCPConn: socket, set: set, hungUp: make(chan struct{})}
+	set.open.Store(line, nil)
+	return line
+}
+
+// Close hangs up. To the gateway it looks the same as a client that has gone.
+func (l *chatLine) Close() error {
+	l.hangUp.Do(func() { close(l.hungUp) })
+	return l.CloseWrite()
+}
+
+func (l *chatLine) isHungUp() bool {
+	select {
+	case <-l.hungUp:
+		return true
+	default:
+		return false
+	}
+}
+
+func (l *chatLine) end() {
+	l.set.open.Delete(l)
+	_ = l.TCPConn.Close() // Nothing more is wanted of it.
+}

@@ -2,6 +2,7 @@ package drill
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -9,7 +10,7 @@ import (
 	"github.com/agentpay/agentpay/cmd/bench/internal/drill/check"
 )
 
-func TestAShortDrillPassesUntilADoubleChargeIsPlanted(t *testing.T) {
+func TestAShortDrillPassesUntilFaultsArePlanted(t *testing.T) {
 	// The folder of t.TempDir has too long a name for the stores' sockets.
 	dir, err := os.MkdirTemp("", "drill-")
 	must(t, err)
@@ -30,6 +31,15 @@ func TestAShortDrillPassesUntilADoubleChargeIsPlanted(t *testing.T) {
 	}
 	if len(findings) != 1 || findings[0].Rule != check.ChargedTwice || findings[0].Subject != planted {
 		t.Fatalf("found %q, want only that %s was charged twice", findings, planted)
+	}
+
+	lost, err := d.plantLostAnswer()
+	must(t, err)
+	findings, err = d.check(t.Context())
+	must(t, err)
+	findings = slices.DeleteFunc(findings, func(finding check.Finding) bool { return finding.Rule == check.ChargedTwice })
+	if len(findings) != 1 || findings[0].Rule != check.Undelivered || findings[0].Subject != lost {
+		t.Fatalf("found %q, want only that %s never reached its caller", findings, lost)
 	}
 }
 

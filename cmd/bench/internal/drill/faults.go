@@ -21,6 +21,15 @@ var faultKinds = []faultKind{
 		victim.kill()
 		return d.launch(ctx, victim)
 	}},
+	{"rolling restart", always((*drill).restartInTurn)},
+	{"process frozen", func(ctx context.Context, d *drill, turn int) error {
+		inTurn := []*process{d.apis[0], d.workers[0], d.apis[1], d.workers[1]}
+		return d.freeze(ctx, inTurn[turn%len(inTurn)])
+	}},
+	{"flood of reads and wrong keys", func(ctx context.Context, d *drill, turn int) error {
+		return d.flood(ctx, d.tenants[turn%len(d.tenants)])
+	}},
+	{"authorization submitted by a third party", always((*drill).submitFirst)},
 	{"Redis flushed", always((*drill).flushRedis)},
 	{"Redis restarted", always((*drill).restartRedis)},
 	{"Redis connections cut", always((*drill).cutRedis)},

@@ -2,6 +2,7 @@ package drill
 
 import (
 	"context"
+	"crypto/ecdsa"
 	"fmt"
 	"net/http"
 	"time"
@@ -60,21 +61,9 @@ func (a action) deposit(ctx context.Context, serial int64) error {
 		method: http.MethodPost, path: "/agent/v1/wallet/deposit", secret: depositor.secret,
 		header: http.Header{"Idempotency-Key": {fmt.Sprint("deposit-", serial)}}, body: fmt.Sprintf(`{"amount":%q}`, dollars(told.Amount)),
 	}
-	got, answered := a.caller.ask(ctx, order)
-	if got.httpStatus == http.StatusPaymentRequired {
-		terms, version, err := x402.ReadChallenge(got.header, got.body)
-		if err != nil {
-			return fmt.Errorf("read a deposit's challenge: %w", err)
-		}
-		payment, err := x402.Pay(terms, version, payer, time.Now())
-		if err != nil {
-			return fmt.Errorf("sign a deposit: %w", err)
-		}
-		order.header.Set(payment.Header(terms))
-		got, answered = a.caller.ask(ctx, order)
-	}
-	for got.httpStatus == http.StatusAccepted && chores.Pause(ctx, followEvery) {
-		got, answered = a.caller.ask(ctx, order)
+	got, answered, err := a.payByX402(ctx, order, payer)
+	if err != nil {
+		return err
 	}
 	switch {
 	case got.Status == "credited":
@@ -86,4 +75,25 @@ func (a action) deposit(ctx context.Context, serial int64) error {
 		a.printf("a deposit was refused: HTTP %d %s\n", got.httpStatus, got.body)
 	}
 	return nil
+}
+
+// payByX402 signs a request's challenge once, and then resends the request until its payment has ended.
+func (d *drill) payByX402(ctx context.Context, asked request, payer *ecdsa.PrivateKey) (got reply, answered bool, _ error) {
+	got, answered = d.caller.ask(ctx, asked)
+	if got.httpStatus == http.StatusPaymentRequired {
+		terms, version, err := x402.ReadChallenge(got.header, got.body)
+		if err != nil {
+			return got, answered, fmt.Errorf("read the challenge of %s: %w", asked.path, err)
+		}
+		payment, err := x402.Pay(terms, version, payer, time.Now())
+		if err != nil {
+			return got, answered, fmt.Errorf("sign for %s: %w", asked.path, err)
+		}
+		asked.header.Set(payment.Header(terms))
+		got, answered = d.caller.ask(ctx, asked)
+	}
+	for got.httpStatus == http.StatusAccepted && chores.Pause(ctx, followEvery) {
+		got, answered = d.caller.ask(ctx, asked)
+	}
+	return got, answered, nil
 }

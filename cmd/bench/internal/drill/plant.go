@@ -2,7 +2,11 @@ package drill
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
+
+	"github.com/agentpay/agentpay/cmd/bench/internal/drill/check"
 )
 
 // plantQuery holds and charges a call's price again, as a faulty retry would. It keeps the wallet's balances and
@@ -21,6 +25,22 @@ const plantQuery = `
 		lines - 2 + step, available, held + (2 - step) * charged, now()
 	FROM victim, wallet, (VALUES (1, 'reservation_hold', 'available', 'held'), (2, 'settlement_debit', 'held', 'revenue')) AS legs (step, type, debit, credit)
 	RETURNING reference`
+
+// plantLostAnswer makes the client of one /v1 chat forget its answer, as if the gateway had charged it and then
+// sent only a refusal.
+func (d *drill) plantLostAnswer() (callID string, err error) {
+	d.record.with(func(seen *check.Evidence) {
+		at := slices.IndexFunc(seen.Chats, func(chat check.Chat) bool { return len(chat.Received) == 1 })
+		if at < 0 {
+			err = errors.New("plant a lost answer: no /v1 chat was answered")
+			return
+		}
+		chat := &seen.Chats[at]
+		callID = chat.Received[0].ID
+		chat.Received, chat.Named, chat.Refusal = nil, nil, "insufficient_funds"
+	})
+	return callID, err
+}
 
 func (d *drill) plantDoubleCharge(ctx context.Context) (callID string, err error) {
 	if err := d.observer.QueryRow(ctx, plantQuery).Scan(&callID); err != nil {

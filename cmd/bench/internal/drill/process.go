@@ -70,13 +70,20 @@ func (p *process) kill() {
 	}
 }
 
+func (p *process) hasExited() bool {
+	select {
+	case <-p.exited:
+		return true
+	default:
+		return false
+	}
+}
+
 // checkAlive fails if a process has ended by itself, which none should under any fault.
 func (r *rig) checkAlive() (err error) {
 	for _, p := range slices.Concat(r.apis, r.workers) {
-		select {
-		case <-p.exited:
+		if p.hasExited() {
 			err = errors.Join(err, fmt.Errorf("%s ended by itself (%s): see %[1]s.log", p.name, p.command.ProcessState))
-		default:
 		}
 	}
 	return err

@@ -21,6 +21,11 @@ const (
 	retried          event = "retries for want of an answer"
 	cancelled        event = "cancels that won"
 	cancelTooLate    event = "cancels that came too late"
+	chatAnswered     event = "/v1 chats answered"
+	chatTimedOut     event = "/v1 tries that timed out"
+	chatRetried      event = "/v1 retries"
+	readRefused      event = "reads refused in a flood"
+	wrongKeyRefused  event = "wrong keys refused"
 	childMinted      event = "child keys made"
 	budgetMet        event = "refusals by a child's budget"
 	dailyLimitMet    event = "refusals by a daily limit"
@@ -40,6 +45,7 @@ var (
 	requiredEvents = []event{
 		acknowledged, chatCharged, searchCharged, chargedAboveHold, timedOut, providerFailed, replayed, sentTwiceAtOnce, retried,
 		cancelled, cancelTooLate, childMinted, budgetMet, dailyLimitMet, walletEmpty, transferred, deposited, takenOver,
+		chatAnswered, chatTimedOut, chatRetried, readRefused, wrongKeyRefused,
 	}
 	otherEvents = []event{transferRefused, transferUnknown, depositRefused, internalError}
 )

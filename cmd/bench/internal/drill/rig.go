@@ -22,10 +22,11 @@ import (
 
 // Each model has one provider, so a second visit is never a fallback. The narrow one keeps calls queued, where a
 // cancel can reach them. Failed and cancelled calls are far more common here than the default limit allows.
+// The bound on reads is low enough for a flood to reach on a machine that all the processes share.
 const settingsFormat = `database_url: %q
 redis_url: %q
 secret_key: %q
-limits: {uncharged_calls_per_minute: 1000000}
+limits: {uncharged_calls_per_minute: 1000000, reads_per_second: 150}
 capabilities:
   web.search.v1: {price: %[4]q}
 providers:
@@ -57,6 +58,7 @@ type rig struct {
 	// observer reaches the database directly, so that no cut hides anything from it.
 	observer      *pgxpool.Pool
 	chain         *devchain.Chain
+	thirdParty    *thirdParty
 	upstream      *upstream
 	apis, workers []*process
 	closers       []func() error
@@ -88,7 +90,8 @@ func (r *rig) startSurroundings(ctx context.Context) (err error) {
 	var miner sync.WaitGroup
 	mining, stopMining := context.WithCancel(ctx)
 	miner.Go(func() { r.chain.KeepMining(mining) })
-	facilitator, providers := httptest.NewServer(devchain.Facilitator{Chain: r.chain}), httptest.NewServer(r.upstream)
+	r.thirdParty = &thirdParty{facilitator: devchain.Facilitator{Chain: r.chain}}
+	facilitator, providers := httptest.NewServer(r.thirdParty), httptest.NewServer(r.upstream)
 	r.onClose(func() error {
 		providers.Close()
 		facilitator.Close()

@@ -22,6 +22,9 @@ const (
 	// hangTimeMax outlasts a chat's timeout. A search would wait for 30 seconds, so its connection is dropped.
 	hangTimeMax = 6 * time.Second
 	narrowTime  = 30 * time.Millisecond
+	// A request with slowWord in it takes slowTime.
+	slowWord = " slowly"
+	slowTime = 400 * time.Millisecond
 	// An honest prompt is within the 256 tokens that a chat holds for, and an inflated one far beyond.
 	promptTokensMax, inflatedTokens = 200, 2000
 	completionTokensMax             = 64
@@ -92,6 +95,9 @@ func (u *upstream) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	if bytes.Contains(body, []byte(narrowModel)) {
 		chores.Pause(r.Context(), narrowTime)
+	}
+	if bytes.Contains(body, []byte(slowWord)) {
+		chores.Pause(r.Context(), slowTime)
 	}
 	u.gate.RLock()
 	u.gate.RUnlock() //nolint:staticcheck // Passing the gate is all that is wanted.

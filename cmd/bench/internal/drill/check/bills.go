@@ -4,7 +4,8 @@ import "slices"
 
 const tokensPerMtok = 1_000_000
 
-func (c *checker) checkBill(request Request, call Call) {
+// checkBill takes the visits that the call made to its upstream.
+func (c *checker) checkBill(request Request, call Call, visits []Visit) {
 	flow := c.flows[call.ID]
 	if call.Bill == "authorized" || flow.held != 0 {
 		c.report(HoldOpen, call.ID, "it is %s, and its postings hold %d", call.Status, flow.held)
@@ -13,7 +14,7 @@ func (c *checker) checkBill(request Request, call Call) {
 	if request.MaxCharge > 0 && max(call.Reserved, flow.charged) > request.MaxCharge {
 		c.report(OverLimit, call.ID, "it held %d and was charged %d, with a max_charge of %d", call.Reserved, flow.charged, request.MaxCharge)
 	}
-	price, delivered := c.price(request)
+	price, delivered := c.price(request, visits)
 	switch {
 	case flow.charges > 1:
 		c.report(ChargedTwice, call.ID, "it has %d charges that come to %d, and its bill is %d", flow.charges, flow.charged, call.Charged)
@@ -35,8 +36,7 @@ func (c *checker) checkBill(request Request, call Call) {
 }
 
 // price is what the upstream's last reply to a request costs, rounded up once.
-func (c *checker) price(request Request) (price int64, delivered bool) {
-	visits := c.Visits[request.Name]
+func (c *checker) price(request Request, visits []Visit) (price int64, delivered bool) {
 	if len(visits) == 0 || visits[len(visits)-1].Reply == "" {
 		return 0, false
 	}

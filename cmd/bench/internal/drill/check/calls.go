@@ -12,16 +12,29 @@ func (c *checker) checkCalls() {
 	asked := map[string]bool{}
 	for _, request := range c.Requests {
 		asked[request.Name] = true
-		call, admitted := c.callsByName[request.Name]
+		var call Call
+		if calls := c.callsByName[request.Name]; len(calls) > 0 {
+			call = calls[len(calls)-1]
+		}
 		acknowledged := c.checkAnswers(request, call)
 		c.checkVisits(request, call)
-		if !admitted {
+		if call.ID == "" {
 			continue
 		}
-		if !acknowledged && !request.Doubted || call.Key != request.Key {
+		switch {
+		case !acknowledged && !request.Doubted || call.Key != request.Key:
 			c.report(Unasked, call.ID, "%s was not granted to %s", request.Name, call.Key)
+		case !acknowledged && call.Charged > 0 && !slices.Contains(request.Named, call.ID):
+			c.reportUndelivered(call)
 		}
-		c.checkBill(request, call)
+		c.checkBill(request, call, c.Visits[request.Name])
+	}
+	for _, paid := range c.PaidCalls {
+		asked[paid.Name] = true
+	}
+	for _, chat := range c.Chats {
+		asked[chat.Name] = true
+		c.checkChat(chat)
 	}
 	for _, call := range c.books.Calls {
 		if !asked[call.Name] {

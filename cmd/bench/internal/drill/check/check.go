@@ -14,6 +14,7 @@ const (
 	Unanswered   Rule = "no definite answer"
 	Unasked      Rule = "call that nobody was granted"
 	ChargedTwice Rule = "charged twice"
+	Undelivered  Rule = "charged and not delivered"
 	WrongCharge  Rule = "wrong charge"
 	Repeated     Rule = "sent upstream too often"
 	OverLimit    Rule = "limit exceeded"
@@ -21,6 +22,7 @@ const (
 	Unbalanced   Rule = "balance differs from its postings"
 	BadTransfer  Rule = "transfer lost or repeated"
 	BadDeposit   Rule = "deposit differs from the chain"
+	BadPayment   Rule = "payment did not buy its call"
 	SlowTakeover Rule = "takeover late"
 )
 
@@ -36,7 +38,7 @@ type checker struct {
 	Evidence
 	books       Books
 	callsByID   map[string]Call
-	callsByName map[string]Call
+	callsByName map[string][]Call
 	// flows is filled by replaying the postings.
 	flows    map[string]*flow
 	findings []Finding
@@ -44,17 +46,18 @@ type checker struct {
 
 // Compare returns every breach of a rule. The load must have ended, and the gateway have had time to finish.
 func Compare(evidence Evidence, books Books, chain []Payment) []Finding {
-	c := &checker{Evidence: evidence, books: books, callsByID: map[string]Call{}, callsByName: map[string]Call{}, flows: map[string]*flow{}}
+	c := &checker{Evidence: evidence, books: books, callsByID: map[string]Call{}, callsByName: map[string][]Call{}, flows: map[string]*flow{}}
 	for _, call := range books.Calls {
-		if twin, found := c.callsByName[call.Name]; found {
-			c.report(ChargedTwice, call.ID, "%s also made %s", call.Name, twin.ID)
+		if twins := c.callsByName[call.Name]; len(twins) > 0 && !call.Unkeyed {
+			c.report(ChargedTwice, call.ID, "%s also made %s", call.Name, twins[0].ID)
 		}
-		c.callsByID[call.ID], c.callsByName[call.Name], c.flows[call.ID] = call, call, &flow{}
+		c.callsByID[call.ID], c.flows[call.ID] = call, &flow{}
+		c.callsByName[call.Name] = append(c.callsByName[call.Name], call)
 	}
 	c.replayPostings()
 	c.checkCalls()
 	c.checkTransfers()
-	c.checkDeposits(chain)
+	c.checkDeposits(c.checkPaidCalls(chain))
 	c.checkTakeovers()
 	return c.findings
 }

@@ -86,6 +86,48 @@ func (s *scene) visit(name string, times int) {
 	s.Visits[name] = append(make([]Visit, times), s.Visits[name]...)
 }
 
+func (s *scene) refuseAfterDoubt(named ...string) {
+	paid := &s.Requests[0]
+	paid.Answers, paid.Doubted, paid.Named = s.Requests[2].Answers, true, named
+}
+
+// asChat has the paid call come through /v1.
+func (s *scene) asChat() {
+	s.Chats = []Chat{{Name: "paid", Key: "child", Received: s.Requests[0].Answers[1:]}}
+	s.Requests = s.Requests[1:]
+	s.Calls[0].Unkeyed, s.Calls[0].Reply = true, "reply-1"
+}
+
+func (s *scene) dropChat(named ...string) {
+	s.Chats[0].Received, s.Chats[0].Named, s.Chats[0].Refusal = nil, named, "budget"
+}
+
+func (s *scene) chargeAnotherTry(named ...string) {
+	again := s.Calls[0]
+	again.ID, again.Reply = "inv_3", "reply-3"
+	s.Calls, s.Chats[0].Named = append(s.Calls, again), named
+	s.Visits["paid"] = append(s.Visits["paid"], Visit{"reply-3", 201, 10})
+	s.post("inv_3", "reservation_hold", 121)
+	s.post("inv_3", "settlement_debit", 121)
+}
+
+func (s *scene) failAnotherTry() {
+	s.Calls = append(s.Calls, Call{
+		ID: "inv_3", Name: "paid", Key: "child", Status: "failed", Bill: "released", ErrorCode: "provider_unavailable", Unkeyed: true,
+	})
+	s.visit("paid", 1)
+}
+
+func (s *scene) payOnChain() *PaidCall {
+	s.Calls = append(s.Calls, Call{ID: "inv_4", Name: "signed", Key: "root", Status: "succeeded", Bill: "settled", Charged: 121})
+	s.post("inv_4", "call_payment", 121)
+	s.chain = append(s.chain, Payment{"tx_4", "payer", 121})
+	s.Visits["signed"] = []Visit{{Reply: "reply-4"}}
+	answer := Answer{ID: "inv_4", Status: "succeeded", Bill: "settled", Charged: 121, Reply: "reply-4"}
+	s.PaidCalls = []PaidCall{{Name: "signed", Payer: "payer", Submitted: "tx_4", Receipt: "tx_4", Answer: answer}}
+	return &s.PaidCalls[0]
+}
+
 func TestEachRuleCanFail(t *testing.T) {
 	const sound Rule = ""
 	for _, test := range []struct {
@@ -107,9 +149,22 @@ func TestEachRuleCanFail(t *testing.T) {
 		{"a key is forgotten", func(s *scene) { s.Requests[2].Answers[0].Refusal = "agent_key_invalid" }, Misinformed, "refused"},
 		{"a client never hears the end", func(s *scene) { s.Requests[0].Answers = s.Requests[0].Answers[:1] }, Unanswered, "paid"},
 		{"a refused call runs", func(s *scene) { s.Requests[0].Answers = s.Requests[2].Answers }, Unasked, "inv_1"},
-		{"an unanswered try lands late", func(s *scene) { s.Requests[0].Answers, s.Requests[0].Doubted = s.Requests[2].Answers, true }, sound, ""},
+		{"an unanswered try lands late", func(s *scene) { s.refuseAfterDoubt() }, Undelivered, "inv_1"},
+		{"a try that lands late was named", func(s *scene) { s.refuseAfterDoubt("inv_1") }, sound, ""},
 		{"nobody sent a call", func(s *scene) { s.Requests = s.Requests[1:] }, Unasked, "inv_1"},
 		{"a hold has no call", func(s *scene) { s.post("inv_9", "reservation_hold", 1) }, Unasked, "inv_9"},
+
+		{"a chat is answered", func(s *scene) { s.asChat() }, sound, ""},
+		{"a chat is charged and dropped", func(s *scene) { s.asChat(); s.dropChat() }, Undelivered, "inv_1"},
+		{"a dropped chat is named", func(s *scene) { s.asChat(); s.dropChat("inv_1") }, sound, ""},
+		{"a chat is never answered", func(s *scene) { s.asChat(); s.dropChat("inv_1"); s.Chats[0].Refusal = "" }, Unanswered, "paid"},
+		{"a retry pays again", func(s *scene) { s.asChat(); s.chargeAnotherTry() }, Undelivered, "inv_3"},
+		{"a retry pays again for a named call", func(s *scene) { s.asChat(); s.chargeAnotherTry("inv_3") }, ChargedTwice, "inv_3"},
+		{"a retry follows a free failure", func(s *scene) { s.asChat(); s.failAnotherTry() }, sound, ""},
+		{"a chat is told another charge", func(s *scene) { s.asChat(); s.Chats[0].Received[0].Charged-- }, Misinformed, "inv_1"},
+		{"a chat gets another's result", func(s *scene) { s.asChat(); s.Chats[0].Received[0].Reply = "reply-2" }, Misinformed, "inv_1"},
+		{"a chat is charged above its usage", func(s *scene) { s.asChat(); s.Visits["paid"][0].PromptTokens-- }, WrongCharge, "inv_1"},
+		{"a chat's call is sent twice", func(s *scene) { s.asChat(); s.visit("paid", 1) }, Repeated, "paid"},
 
 		{"a second charge", func(s *scene) { s.post("inv_1", "reservation_hold", 121); s.post("inv_1", "settlement_debit", 121) }, ChargedTwice, "inv_1"},
 		{"a second call for one key", func(s *scene) { s.Calls = append([]Call{{ID: "inv_0", Name: "paid"}}, s.Calls...) }, ChargedTwice, "inv_1"},
@@ -147,6 +202,13 @@ func TestEachRuleCanFail(t *testing.T) {
 		{"a refused deposit is taken", func(s *scene) { s.Deposits[0].Outcome = Refused }, BadDeposit, "wal"},
 		{"a credit has no deposit", func(s *scene) { s.post("dep_2", "deposit_credit", 51) }, BadDeposit, "wal"},
 		{"a payment has no deposit", func(s *scene) { s.chain = append(s.chain, Payment{"tx_2", "payer", 51}) }, BadDeposit, "tx_2"},
+
+		{"a payment buys its call", func(s *scene) { s.payOnChain() }, sound, ""},
+		{"a payer is asked to sign again", func(s *scene) { s.payOnChain().Answer = Answer{Refusal: "payment_invalid"} }, BadPayment, "signed"},
+		{"a payer is told another receipt", func(s *scene) { s.payOnChain().Receipt = "tx" }, BadPayment, "signed"},
+		{"a payment is booked twice", func(s *scene) { s.payOnChain(); s.post("inv_4", "call_payment", 121) }, BadPayment, "signed"},
+		{"a booked payment is not on the chain", func(s *scene) { s.payOnChain(); s.chain = s.chain[:1] }, BadPayment, "signed"},
+		{"nobody signed a booked payment", func(s *scene) { s.post("inv_1", "call_payment", 121) }, BadPayment, "inv_1"},
 
 		{"a takeover is late", func(s *scene) { s.Kills[0].Freed["inv_2"] = after(21) }, SlowTakeover, "inv_2"},
 		{"a takeover never comes", func(s *scene) { s.Kills[0].Freed["inv_2"] = time.Time{} }, SlowTakeover, "inv_2"},

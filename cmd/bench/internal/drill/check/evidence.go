@@ -10,6 +10,8 @@ type Evidence struct {
 	// Keys has each key's limits as they were asked for, and not as the gateway stored them.
 	Keys      map[string]Key
 	Requests  []Request
+	Chats     []Chat
+	PaidCalls []PaidCall
 	Transfers []Transfer
 	Deposits  []Deposit
 	// Visits has what the upstreams saw of each request, by its name.
@@ -37,6 +39,27 @@ type Request struct {
 	// Doubted means that a try got no answer. It may have been admitted after a later one was refused.
 	Doubted bool
 	Answers []Answer
+	// Named are the calls that errors named.
+	Named []string
+}
+
+// Chat is one request to /v1 with no idempotency key, and all that its client was told in any of its tries.
+type Chat struct {
+	Name, Key string
+	// Received are the completions that arrived, and Named the calls that errors named.
+	Received []Answer
+	Named    []string
+	// Refusal is the reason of an error that made the client give up.
+	Refusal string
+}
+
+// PaidCall is a search paid by x402. Its client signed once, and a third party submitted that authorization.
+type PaidCall struct {
+	Name, Payer string
+	// Submitted is the third party's transaction, and Receipt the one that the client was told of.
+	Submitted, Receipt string
+	// Answer is the last one.
+	Answer Answer
 }
 
 // Answer is either a call or the reason of a refusal.

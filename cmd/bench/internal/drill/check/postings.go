@@ -17,6 +17,7 @@ var effects = map[string]effect{
 	"transfer_credit":     {main: -1, available: +1},
 	"transfer_debit":      {main: +1, available: -1},
 	"deposit_credit":      {available: +1},
+	"call_payment":        {},
 	"reservation_hold":    {available: -1, held: +1},
 	"reservation_release": {available: +1, held: -1},
 	"settlement_debit":    {held: -1},
