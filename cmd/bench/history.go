@@ -13,7 +13,8 @@ const keptShareMin = 0.8
 
 // pastPayloads gives the calls of the last 30 days an input and a result, as retention would have left them.
 const pastPayloads = `INSERT INTO payloads SELECT 'pld' || substr(id, 4, 31) || part, convert_to(repeat('x', 200), 'UTF8'), created_at
-	FROM invocations, generate_series(0, 1) part WHERE created_at > now() - interval '29 days' AND idempotency_key = md5(id)`
+	FROM invocations, generate_series(0, 1) part WHERE created_at > now() - interval '29 days' AND idempotency_key = md5(id)
+	ON CONFLICT DO NOTHING`
 
 type historyCommand struct {
 	setup
@@ -61,7 +62,8 @@ func (r *rig) fabricate(ctx context.Context, calls int) ([]string, error) {
 	}
 	// A gateway with this past would have audited, vacuumed and checkpointed it long ago.
 	const audited = `INSERT INTO audited_lines SELECT id, lines FROM wallets ON CONFLICT (wallet_id) DO UPDATE SET line = excluded.line`
-	for _, statement := range []string{gatewaytest.History(key.WalletID, calls) + ";" + audited, pastPayloads, `VACUUM ANALYZE`, `CHECKPOINT`} {
+	history := gatewaytest.History(key.WalletID, calls) + ";" + audited + "; DISCARD TEMP"
+	for _, statement := range []string{history, pastPayloads, `VACUUM ANALYZE`, `CHECKPOINT`} {
 		if err := r.admin.DB.ORM(ctx).Exec(statement).Error; err != nil {
 			return nil, err
 		}

@@ -25,6 +25,8 @@ const (
 	scatter     = 0x9e3779b97f4a7c15
 	waitSec     = 60
 	callTimeMax = 2 * time.Minute
+	// exchangeTimeMax is what OpenAI's clients give a request.
+	exchangeTimeMax = 10 * time.Minute
 )
 
 var instantChat, slowChat = fmt.Sprintf(chatFormat, "instant"), fmt.Sprintf(chatFormat, "slow")
@@ -121,4 +123,28 @@ func (c connection) send(key, request string, number int64, waitSec int) error {
 	default:
 		return fmt.Errorf("a call answered HTTP %d: %s", response.StatusCode, body)
 	}
+}
+
+func (c connection) get(key, path string) (status int, body []byte, err error) {
+	return c.exchange(func(to io.Writer) error {
+		_, err := fmt.Fprintf(to, "GET %s HTTP/1.1\r\nHost: bench\r\nAuthorization: Bearer %s\r\n\r\n", path, key)
+		return err
+	})
+}
+
+// exchange sends the request that write writes, and reads its reply.
+func (c connection) exchange(write func(io.Writer) error) (status int, body []byte, err error) {
+	if err := c.SetDeadline(time.Now().Add(exchangeTimeMax)); err != nil {
+		return 0, nil, err
+	}
+	if err := write(c); err != nil {
+		return 0, nil, err
+	}
+	response, err := http.ReadResponse(c.replies, nil)
+	if err != nil {
+		return 0, nil, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	body, err = io.ReadAll(response.Body)
+	return response.StatusCode, body, err
 }

@@ -27,6 +27,9 @@ type commandLine struct {
 	Slow     slowCommand     `cmd:"" help:"Memory, and another provider's rate, while calls wait on a slow upstream."`
 	Memory   memoryCommand   `cmd:"" help:"Memory over ten minutes of load."`
 	Overload overloadCommand `cmd:"" help:"What a flood from one key is told, and what it does to another key."`
+	Flood    floodCommand    `cmd:"" help:"The paid rate alone, and beside floods of wrong keys, polls and listings."`
+	Pages    pagesCommand    `cmd:"" help:"The time of a page of calls, by the size of the history."`
+	Bodies   bodiesCommand   `cmd:"" help:"Memory, and another account's wait, while one account sends many large chats."`
 	Drill    drill.Command   `cmd:"" help:"Break a cluster under load, then check its books."`
 }
 
