@@ -2,6 +2,7 @@ package dashboard_test
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"strings"
@@ -46,7 +47,8 @@ func openBrowser(t *testing.T, w *World) browser {
 	go func() {
 		defer close(heard)
 		for message, err := range messages {
-			if err == nil && message.Type != "debug" {
+			// The browser reports the status of a refused form's page, which is no fault.
+			if err == nil && message.Type != "debug" && !strings.Contains(fmt.Sprint(message), "a status of 422") {
 				t.Errorf("the console says: %s", message)
 				cancel()
 			}

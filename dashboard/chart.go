@@ -81,11 +81,24 @@ type shareLine struct {
 	Href, Width string
 }
 
-// newShares lists the dearest of some figures as bars, each leading to the calls with its name as a parameter.
-func newShares(figures []report.Figures, calls, parameter string) (lines []shareLine) {
-	for _, each := range figures[:min(len(figures), sharesMax)] {
+// shares are the dearest of some figures, and the rest with their sum.
+type shares struct {
+	Top, Rest []shareLine
+	RestSum   report.Figures
+}
+
+// newShares lists figures as bars, each leading to the calls with its name as a parameter.
+func newShares(figures []report.Figures, calls, parameter string) (all shares) {
+	for i, each := range figures {
 		each.Label = cmp.Or(each.Label, each.Name)
-		lines = append(lines, shareLine{each, query(calls, parameter, each.Name), share(percent(each.Spent, figures[0].Spent))})
+		line := shareLine{each, query(calls, parameter, each.Name), share(percent(each.Spent, figures[0].Spent))}
+		if i < sharesMax {
+			all.Top = append(all.Top, line)
+			continue
+		}
+		all.Rest = append(all.Rest, line)
+		all.RestSum.Calls += each.Calls
+		all.RestSum.Spent = all.RestSum.Spent.Add(each.Spent)
 	}
-	return lines
+	return all
 }

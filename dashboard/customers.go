@@ -40,7 +40,10 @@ func (r *request) customer() (data, error) {
 
 func (r *request) adjust() (outcome, error) {
 	direction, directionErr := r.choice("direction", "credit", "debit")
-	kind, kindErr := r.choice("kind", "paid", "promotional")
+	kind, kindErr := r.form.Get("kind"), error(nil)
+	if kind != "" {
+		_, kindErr = r.choice("kind", string(account.Paid), string(account.Promotional))
+	}
 	amount, err := r.amount()
 	if strings.TrimSpace(r.form.Get("reference")) == "" && err == nil {
 		err = refusal.Invalid("reference", "is needed, such as an invoice number. Each is posted only once")
@@ -49,9 +52,14 @@ func (r *request) adjust() (outcome, error) {
 		return outcome{}, err
 	}
 	done, err := r.Accounts.Adjust(r.ctx, account.Adjustment{
-		AccountID: r.account.ID, Reference: r.form.Get("reference"), Amount: amount, Debit: direction == "debit", Paid: kind == "paid",
+		AccountID: r.account.ID, Reference: r.form.Get("reference"), Amount: amount, Debit: direction == "debit",
+		Kind: account.Kind(kind), Undoes: strings.TrimSpace(r.form.Get("undoes")),
 	})
-	summary := fmt.Sprintf("%sed %s (%s, reference “%s”).", capital(direction), amount.Display(), kind, done.Reference)
+	summary := fmt.Sprintf("%sed %s (%s, reference “%s”).",
+		capital(direction), amount.Display(), done.Kind, done.Reference)
+	for _, part := range done.FromWallets {
+		summary += fmt.Sprintf(" Took %s from “%s”.", part.Amount.Display(), part.Name)
+	}
 	if done.Repeated {
 		summary = fmt.Sprintf("The reference “%s” had been posted before, so nothing moved.", done.Reference)
 	}
@@ -94,10 +102,11 @@ func (r *request) demote() (outcome, error) {
 }
 
 func (r *request) search() (data, error) {
-	hits, err := r.reports.Search(r.ctx, r.c.QueryParam("q"))
+	hits, searchErr := r.reports.Search(r.ctx, r.c.QueryParam("q"))
+	refused, err := r.refusalHits(r.c.QueryParam("q"))
 	// A whole key may have been pasted, and the page must not show it again.
 	if text := strings.TrimSpace(r.c.QueryParam("q")); strings.HasPrefix(text, "agk_") {
 		r.c.QueryParams().Set("q", account.Fingerprint(strings.ReplaceAll(text, "…", "...")))
 	}
-	return data{"hits": hits}, err
+	return data{"hits": append(hits, refused...)}, errors.Join(searchErr, err)
 }

@@ -24,13 +24,16 @@ var (
 		"failed": "bad", "timed_out": "bad", "revoked": "bad",
 		"unknown": "warn", "manual_review": "warn", "paused": "warn", "frozen": "warn", "settling": "warn", "resting": "warn", "failing": "warn",
 		"delivered": "good", "pending": "busy", "fresh": "good", "stale": "warn", "flagged": "bad", "authorized": "busy", "running": "busy",
+		"refused": "bad", "caution": "warn", "inconclusive": "warn", "incomplete": "warn", "expired": "warn",
 	}
 	phrases = map[string]string{
 		"account_credit": "Credit from the operator", "account_debit": "Debit by the operator", "deposit_credit": "USDC deposit",
 		"transfer_credit": "Moved in from main", "transfer_debit": "Moved out to main", "call_payment": "Paid by x402",
 		"reservation_hold": "Hold", "reservation_release": "Hold released", "settlement_debit": "Charge",
 		"provider_unconfigured": "No provider", "provider_unavailable": "Provider failing", "endpoint_disabled": "Disabled",
-		"released": "Not charged", "timeout_sec": "Time limit, in seconds",
+		"released": "Not charged", "timeout_sec": "Time limit, in seconds", "not_kept": "Verdict not kept",
+		"max_charge": "Limit per call", "markup_percent": "Markup", "expires_at": "Expiry", "delegate": "May make child keys",
+		"scope":          "Which capabilities",
 		"input_per_mtok": "A million tokens in", "cached_per_mtok": "Cached", "output_per_mtok": "A million out",
 	}
 	units     = map[string]string{"compute_unit": "GB-hour", "gb_second": "GB-second", "1m_prompt_tokens": "million prompt tokens"}
@@ -57,6 +60,7 @@ var helpers = template.FuncMap{
 	"list":     func(items ...any) []any { return items },
 	"explorer": func(network string) string { return explorers[network] },
 	"dollars":  dollars, "checkTone": checkTone, "rawCheck": rawCheck, "resetQuestion": resetQuestion,
+	"sentenceCase": func(code any) string { return capital(strings.ReplaceAll(fmt.Sprint(code), "_", " ")) },
 }
 
 func resetQuestion(email string) string {

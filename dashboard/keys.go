@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -12,7 +13,6 @@ import (
 	"github.com/agentpay/agentpay/app/account"
 	"github.com/agentpay/agentpay/app/report"
 	"github.com/agentpay/agentpay/capabilities"
-	"github.com/agentpay/agentpay/capabilities/webfetch"
 	"github.com/agentpay/agentpay/internal/refusal"
 	"github.com/agentpay/agentpay/ledger"
 	"github.com/agentpay/agentpay/ledger/money"
@@ -54,23 +54,70 @@ func (r *request) keyChoices() (data, error) {
 	})}, err
 }
 
+// spendLimits are the lowest that a key and those above it have.
+type spendLimits struct {
+	Daily    *money.Money `json:"daily_limit,omitempty"`
+	Monthly  *money.Money `json:"monthly_limit,omitempty"`
+	Lifetime *money.Money `json:"lifetime_limit,omitempty"`
+}
+
+func (r *request) lowestLimits() (lowest spendLimits, err error) {
+	lower := func(limit, other *money.Money) *money.Money {
+		if limit == nil || other != nil && other.Less(*limit) {
+			return other
+		}
+		return limit
+	}
+	for _, id := range append(slices.Clip(r.key.Ancestors), r.key.ID) {
+		key, err := r.Accounts.Key(r.ctx, id)
+		if err != nil {
+			return lowest, err
+		}
+		lowest.Daily = lower(lowest.Daily, key.DailyLimit)
+		lowest.Monthly = lower(lowest.Monthly, key.MonthlyLimit)
+		lowest.Lifetime = lower(lowest.Lifetime, key.LifetimeLimit)
+	}
+	return lowest, nil
+}
+
+// keyPage shows the key as the keys above it leave it. Its form edits "own", which is the key as it is stored.
 func (r *request) keyPage() (data, error) {
 	choices, choicesErr := r.keyChoices()
 	wallet, walletErr := r.Accounts.Wallet(r.ctx, r.key.WalletID)
 	spent, usedErr := r.Invocations.Spent(r.ctx, r.key.ID)
 	inForce, keyErr := account.KeyInForce(r.DB.ORM(r.ctx), r.key.ID)
+	lowest, limitsErr := r.lowestLimits()
 	runs, runsErr := r.reports.Runs(r.ctx, r.account.ID, r.key.ID)
 	today, todayErr := r.reports.Today(r.ctx)
 	calls, _, err := r.reports.Calls(r.ctx, report.Filter{AccountID: r.account.ID, KeyID: r.key.ID}, "")
 	used := spent[r.key.ID]
 	shown := data{
-		"key": keyLine{r.key, wallet.Name, used.Day}, "status": inForce.Status, "month_used": used.Month, "total_used": used.Total, "runs": runs,
+		"key": keyLine{inForce, wallet.Name, used.Day}, "own": r.key, "status": inForce.Status, "lowest_limits": lowest,
+		"month_used": used.Month, "total_used": used.Total, "runs": runs, "wallet_frozen": wallet.Frozen,
 		"today": today.Format(time.DateOnly), "recent_calls": calls[:min(len(calls), recentCalls)],
 	}
 	if !r.api {
-		shown["capabilities"] = choices["capabilities"]
+		shown["capabilities"], shown["seen"] = choices["capabilities"], keyForm(r.key).Encode()
+		shown["month"] = today.AddDate(0, 0, 1-today.Day()).Format(time.DateOnly)
+		shown["allows_all"] = inForce.Capabilities == nil
 	}
-	return shown, errors.Join(choicesErr, walletErr, usedErr, keyErr, runsErr, todayErr, err)
+	return shown, errors.Join(choicesErr, walletErr, usedErr, keyErr, limitsErr, runsErr, todayErr, err)
+}
+
+// keyForm is a key as the fields of its form hold it.
+func keyForm(key account.Key) url.Values {
+	fields := url.Values{
+		"name": {key.Name}, "scope": {"all"}, "expires_at": {typedTime(key.ExpiresAt)},
+		"daily_limit": {typed(key.DailyLimit)}, "monthly_limit": {typed(key.MonthlyLimit)},
+		"lifetime_limit": {typed(key.LifetimeLimit)}, "max_charge": {typed(key.MaxCharge)},
+	}
+	if key.Capabilities != nil {
+		fields["scope"], fields["capabilities"] = []string{"some"}, key.Capabilities
+	}
+	if key.Delegate {
+		fields.Set("delegate", "true")
+	}
+	return fields
 }
 
 // policy changes only what the request names. A page's form names everything.
@@ -114,55 +161,45 @@ func (r *request) createKey() (outcome, error) {
 		return outcome{}, cmp.Or[error](err, refusal.Invalid("wallet_id", "must be one of this account's wallets"))
 	}
 	issued, err := r.Accounts.CreateKey(r.ctx, r.form.Get("wallet_id"), r.form.Get("name"), policy)
-	return r.issued(fmt.Sprintf("Created the key “%s”: %s.", issued.Name, describe(issued.Policy)), issued), err
+	if err != nil {
+		return outcome{}, err
+	}
+	return r.issued(fmt.Sprintf("Created the key “%s”: %s.", issued.Name, describe(issued.Policy)), issued), nil
 }
 
 func (r *request) rotateKey() (outcome, error) {
 	issued, err := r.Accounts.RotateKey(r.ctx, r.key.ID)
-	return r.issued(fmt.Sprintf("Rotated the key “%s”.", issued.Name), issued), err
+	if err != nil {
+		return outcome{}, err
+	}
+	return r.issued(fmt.Sprintf("Rotated the key “%s”.", issued.Name), issued), nil
 }
 
 func (r *request) issued(summary string, key account.IssuedKey) outcome {
 	secrets := data{"secret": key.Secret}
 	if !r.api {
-		secrets["example"], secrets["mcp"] = r.firstRequests(key), fmt.Sprintf(mcpSnippet, r.PublicURL+"/api/mcp", key.Secret)
-		secrets["openai"] = fmt.Sprintf("export OPENAI_BASE_URL='%s/v1'\nexport OPENAI_API_KEY=%s", r.PublicURL, key.Secret)
+		secrets = merged(secrets, r.snippets(key))
 	}
 	return outcome{summary: summary, location: r.at("/keys/" + key.ID), data: data{"key": key.Key}, template: "issued", secrets: secrets}
 }
 
-const mcpSnippet = `{
-  "mcpServers": {
-    "agentpay": {
-      "type": "http",
-      "url": %q,
-      "headers": {"Authorization": "Bearer %s"}
-    }
-  }
-}`
-
-// firstRequests is shell text, and has nothing in it that a user wrote.
-func (r *request) firstRequests(key account.IssuedKey) string {
-	const curl = `curl $AGENTPAY_URL/agent/v1/%s \
-  -H "Authorization: Bearer $AGENTPAY_KEY"`
-	text := fmt.Sprintf("export AGENTPAY_URL='%s'\nexport AGENTPAY_KEY=%s\n\n"+curl, r.PublicURL, key.Secret, "key")
-	if key.Allows(webfetch.ID) {
-		text += fmt.Sprintf("\n\n"+curl+` \
-  -H "Idempotency-Key: first-$RANDOM$RANDOM" -H "Prefer: wait=30" \
-  -d '{"endpoint": %q, "input": {"url": "https://example.com"}}'`, "invocations", webfetch.ID)
-	}
-	return text
-}
-
 func (r *request) editKey() (outcome, error) {
-	policy, err := r.policy(r.key.Policy)
-	if err != nil {
-		return outcome{}, err
-	}
-	if !r.form.Has("name") {
-		r.form.Set("name", r.key.Name)
-	}
-	key, err := r.Accounts.EditKey(r.ctx, r.key.ID, r.form.Get("name"), policy)
+	var written url.Values
+	key, err := r.Accounts.ReviseKey(r.ctx, r.key.ID, func(current account.Key) (string, account.Policy, error) {
+		// After a lost commit this runs again, and may find its own write.
+		if fields := keyForm(current); written == nil || len(changedFields(written, fields)) > 0 {
+			if err := r.refuseIfStale(fields); err != nil {
+				return "", account.Policy{}, err
+			}
+		}
+		name := current.Name
+		if r.form.Has("name") {
+			name = strings.TrimSpace(r.form.Get("name"))
+		}
+		policy, err := r.policy(current.Policy)
+		written = keyForm(account.Key{Name: name, Policy: policy})
+		return name, policy, err
+	})
 	return outcome{summary: fmt.Sprintf("Saved the key “%s”: %s.", key.Name, describe(key.Policy)), data: data{"key": key}}, err
 }
 

@@ -175,7 +175,17 @@ type filled struct {
 // fill takes what a browser would send with the button that has a label, and fields to change as names and values in turn.
 func (p page) fill(label string, changes ...string) filled {
 	p.by.T.Helper()
-	button := p.one(`form[method=post] button:matches(^\s*` + label + `\s*$)`)
+	return p.fillFor(p.one(`form[method=post] button:matches(^\s*`+label+`\s*$)`), changes...)
+}
+
+// fillForm is fill for the first button of the form that a selector picks.
+func (p page) fillForm(selector string, changes ...string) filled {
+	p.by.T.Helper()
+	return p.fillFor(p.one(selector+" button"), changes...)
+}
+
+func (p page) fillFor(button *html.Node, changes ...string) filled {
+	p.by.T.Helper()
 	form := button.Parent
 	for form.Data != "form" {
 		form = form.Parent
@@ -194,7 +204,7 @@ func (p page) fill(label string, changes ...string) filled {
 	}
 	for pair := range slices.Chunk(changes, 2) {
 		if cascadia.Query(form, cascadia.MustCompile(`[name="`+pair[0]+`"]`)) == nil {
-			p.by.T.Fatalf("the form of %q has no field %s", label, pair[0])
+			p.by.T.Fatalf("the form of %q has no field %s", textOf(button), pair[0])
 		}
 		made.values.Set(pair[0], pair[1])
 	}

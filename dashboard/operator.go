@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -18,8 +19,9 @@ func (r *request) business() (data, error) {
 	usage, usageErr := r.usage()
 	position, positionErr := r.reports.Position(r.ctx)
 	items, inboxErr := r.Inbox.List(r.ctx)
-	latest, err := audit.ReadLatest(r.ctx, r.DB)
-	return data{"usage": usage, "position": position, "in_review": len(items), "audit": latest}, errors.Join(usageErr, positionErr, inboxErr, err)
+	audits, err := r.latestAudit()
+	shown := data{"usage": usage, "position": position, "in_review": len(items)}
+	return merged(shown, audits), errors.Join(usageErr, positionErr, inboxErr, err)
 }
 
 func (r *request) providers() (data, error) {
@@ -33,6 +35,13 @@ type priceLine struct {
 	Now      capabilities.Description `json:"capability"`
 	Settings capabilities.Description `json:"from_settings"`
 	Override override.Override        `json:"override"`
+}
+
+// Seen is the override as its form shows it.
+func (p priceLine) Seen() string { return overrideForm(p.Override).Encode() }
+
+func overrideForm(set override.Override) url.Values {
+	return url.Values{"price": {set.Price}, "markup_percent": {set.MarkupPercent}, "availability": {set.Availability}}
 }
 
 func (r *request) prices() (data, error) {
@@ -71,7 +80,10 @@ func (r *request) setPrice() (outcome, error) {
 		}
 	}
 	summary := fmt.Sprintf("Set %s to %s.", set.Capability, cmp.Or(strings.Join(parts, " and "), "follow the settings file"))
-	return outcome{summary: summary, data: data{"override": set}}, r.Overrides.Set(r.ctx, set)
+	err = r.Overrides.SetIf(r.ctx, set, func(current override.Override) error {
+		return r.refuseIfStale(overrideForm(current))
+	})
+	return outcome{summary: summary, data: data{"override": set}}, err
 }
 
 func (r *request) inbox() (data, error) {
@@ -90,8 +102,9 @@ func (r *request) decide() (outcome, error) {
 }
 
 func (r *request) latestAudit() (data, error) {
-	latest, err := audit.ReadLatest(r.ctx, r.DB)
-	return data{"audit": latest}, err
+	latest, latestErr := audit.ReadLatest(r.ctx, r.DB)
+	scheduled, err := r.reports.ScheduledAudit(r.ctx)
+	return data{"audit": latest, "scheduled_audit": scheduled}, errors.Join(latestErr, err)
 }
 
 func (r *request) runAudit() (done outcome, err error) {

@@ -67,7 +67,7 @@ func TestMarginsAndProviderHealth(t *testing.T) {
 	w.Upstream.Await(3)
 	queued := agent.Submit(Chat("flat", ""))
 	api.get(office+"/providers").Want(200, "data.providers.3.name", "main", "data.providers.3.running", "1", "data.providers.3.queued", "1", "data.providers.3.failures_in_a_row", "1")
-	operator.open(office+"/providers").want(200, "main 1 failure 1 of 1")
+	operator.open(office+"/providers").want(200, "main 1 failure in a row", "HTTP 500", "1 of 1 1 since")
 	w.Upstream.Release()
 	agent.Await(queued, "status", "failed")
 }

@@ -20,7 +20,7 @@ var spans = []int{7, 30, 90}
 
 func (r *request) home() (data, error) {
 	if !r.api && len(r.seats) > 0 {
-		return nil, redirect(pagesPrefix + "/accounts/" + r.seats[0].ID)
+		return nil, redirect(pagesPrefix + "/accounts/" + r.currentSeat().ID)
 	}
 	return data{"user": r.user, "accounts": r.seats}, nil
 }

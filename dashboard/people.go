@@ -50,7 +50,8 @@ func (r *request) setRole() (outcome, error) {
 }
 
 func (r *request) removePerson() (outcome, error) {
-	done, err := r.changePerson("", "Removed %s from the account. Rotate any key that they have seen.")
+	done, err := r.changePerson("",
+		"Removed %s from the account. Rotate any key that they have seen, and check the webhooks.")
 	if r.c.Param("id") == r.user.ID {
 		done.location = pagesPrefix
 	}

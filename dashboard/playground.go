@@ -17,15 +17,58 @@ import (
 const runWait = 5 * time.Second
 
 func (r *request) playground() (data, error) {
-	callable := slices.DeleteFunc(r.Catalog.For(r.account.ID).All(), func(entry capabilities.Description) bool { return entry.UnavailableReason != "" })
+	callable := slices.DeleteFunc(r.Catalog.For(r.account.ID).All(), func(entry capabilities.Description) bool {
+		return entry.UnavailableReason != ""
+	})
 	keys, err := r.keyLines()
-	shown := data{"capabilities": callable, "keys": slices.DeleteFunc(keys, func(key keyLine) bool { return key.Status != account.KeyActive })}
-	wanted := cmp.Or(r.form.Get("capability"), r.c.QueryParam("capability"), webfetch.ID)
-	if len(callable) > 0 && !r.api {
-		chosen := callable[max(slices.IndexFunc(callable, func(entry capabilities.Description) bool { return entry.ID == wanted }), 0)]
-		shown["capability"], shown["fields"] = chosen, fieldsOf(chosen)
+	keys = slices.DeleteFunc(keys, func(key keyLine) bool { return key.Status != account.KeyActive })
+	if r.api || err != nil {
+		return data{"capabilities": callable, "keys": keys}, err
 	}
+	key, err := r.chosenKey(keys)
+	if key.ID != "" && !slices.ContainsFunc(keys, func(each keyLine) bool { return each.ID == key.ID }) {
+		keys = append(keys, key)
+	}
+	shown := data{"capabilities": callable, "keys": keys, "key": key}
+	wanted := cmp.Or(r.form.Get("capability"), r.c.QueryParam("capability"), firstAllowed(callable, key.Key))
+	if at := slices.IndexFunc(callable, func(entry capabilities.Description) bool { return entry.ID == wanted }); at >= 0 {
+		shown["capability"], shown["fields"] = callable[at], fieldsOf(callable[at])
+	} else {
+		shown["unavailable"] = wanted
+	}
+	// Every address on the page then carries both, and so does the one that a form's reply is shown at.
+	r.c.QueryParams().Set("capability", wanted)
+	r.c.QueryParams().Set("key", key.ID)
 	return shown, err
+}
+
+// chosenKey is the key that the person named, in whatever state it is. No other is ever chosen for them, unless they
+// have named none and the account has only one.
+func (r *request) chosenKey(active []keyLine) (keyLine, error) {
+	id := cmp.Or(r.form.Get("key_id"), r.c.QueryParam("key"))
+	if id == "" && len(active) == 1 {
+		return active[0], nil
+	}
+	key, err := account.KeyInForce(r.DB.ORM(r.ctx), id)
+	if refusal.Is(err, refusal.NotFound) || err == nil && key.AccountID != r.account.ID {
+		return keyLine{}, nil
+	}
+	if err != nil {
+		return keyLine{}, err
+	}
+	wallet, err := r.Accounts.Wallet(r.ctx, key.WalletID)
+	return keyLine{Key: key, WalletName: wallet.Name}, err
+}
+
+// firstAllowed is the capability to begin with: a fetch if the key may make one. It is empty if nothing is on sale.
+func firstAllowed(callable []capabilities.Description, key account.Key) (id string) {
+	for _, entry := range callable {
+		better := key.Allows(entry.ID) && (entry.ID == webfetch.ID || !key.Allows(id))
+		if id == "" || better {
+			id = entry.ID
+		}
+	}
+	return id
 }
 
 // callRequest acts as one of the account's keys, and so under all of its limits.

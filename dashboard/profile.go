@@ -45,7 +45,8 @@ func (r *request) enableTOTP() (outcome, error) {
 }
 
 func (r *request) disableTOTP() (outcome, error) {
-	return outcome{summary: "Turned two-step sign-in off."}, r.Identity.DisableTOTP(r.ctx, r.user.User, r.form.Get("current_password"))
+	err := r.Identity.DisableTOTP(r.ctx, r.user.User, r.form.Get("current_password"))
+	return outcome{summary: "Turned two-step sign-in off."}, err
 }
 
 func (r *request) createToken() (outcome, error) {

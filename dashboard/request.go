@@ -51,6 +51,9 @@ func (d *door) newRequest(c echo.Context) *request {
 }
 
 func (r *request) serve(to route) {
+	if r.serveReply() {
+		return
+	}
 	r.from = to.from
 	switch err := r.admit(to); {
 	case err != nil:
@@ -78,8 +81,8 @@ func (r *request) authenticate() (err error) {
 		if kind = identity.Token; strings.EqualFold(scheme, "Bearer") {
 			r.secret = strings.TrimSpace(token)
 		}
-	} else if cookie, err := r.c.Cookie(sessionCookie); err == nil {
-		r.secret = cookie.Value
+	} else {
+		r.secret = r.cookie()
 	}
 	if r.secret == "" {
 		return nil
@@ -88,6 +91,15 @@ func (r *request) authenticate() (err error) {
 		r.seats, err = r.Identity.Seats(r.ctx, r.user.ID)
 	}
 	return err
+}
+
+// cookie is the secret of the browser's session, if it sent one.
+func (r *request) cookie() string {
+	cookie, err := r.c.Cookie(sessionCookie)
+	if err != nil {
+		return ""
+	}
+	return cookie.Value
 }
 
 func (r *request) authorize(to route) error {
@@ -115,8 +127,8 @@ func (r *request) authorize(to route) error {
 
 // openAccount lets an operator view any account. To anyone else, one that is not theirs does not exist.
 func (r *request) openAccount(id string) (err error) {
-	if at := slices.IndexFunc(r.seats, func(seat identity.Seat) bool { return seat.ID == id }); at >= 0 {
-		r.account = r.seats[at]
+	if seat := r.seat(id); seat != nil {
+		r.account = *seat
 		return nil
 	}
 	if !r.user.Operator {

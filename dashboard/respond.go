@@ -196,6 +196,7 @@ func (r *request) explain(err error) *refusal.Error {
 	if cause := errors.Unwrap(refused); cause != nil && r.ctx.Err() == nil {
 		r.Log.Error("request failed", "request", r.id(), "route", r.c.Path(), "error", cause)
 	}
+	r.keepRefusal(refused)
 	return refused
 }
 

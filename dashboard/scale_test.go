@@ -15,6 +15,8 @@ const pagesOverCalls = `
 	HOME HOME?days=90 HOME/wallets HOME/wallets/WALLET HOME/wallets/WALLET?before=5000 HOME/keys HOME/keys/KEY HOME/playground HOME/log
 	HOME/calls HOME/calls?before=CALL HOME/calls?key=KEY HOME/calls?capability=web.fetch.v1 HOME/calls?capability=web.crawl.v1
 	HOME/calls?status=failed HOME/calls?status=timed_out HOME/calls?status=open HOME/calls?from=DAY&to=DAY HOME/calls?key=KEY&capability=web.crawl.v1
+	HOME/calls?status=succeeded HOME/calls?status=flagged HOME/calls?charged_in=MONTH
+	HOME/refusals OFFICE/calls?failed_on=main
 	HOME/calls/CALL HOME/statement HOME/statement?month=MONTH
 	OFFICE OFFICE?days=90 OFFICE/funding?kind=paid HOME/funding?month=MONTH OFFICE/accounts OFFICE/accounts/ACCOUNT OFFICE/calls OFFICE/calls?status=failed OFFICE/calls?provider=none
 	OFFICE/calls?from=DAY&to=DAY OFFICE/search?q=CALL OFFICE/search?q=REQUEST OFFICE/search?q=example OFFICE/providers OFFICE/review OFFICE/audit OFFICE/log`

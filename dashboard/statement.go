@@ -16,6 +16,7 @@ import (
 
 	"github.com/agentpay/agentpay/app/report"
 	"github.com/agentpay/agentpay/internal/refusal"
+	"github.com/agentpay/agentpay/ledger/money"
 )
 
 const (
@@ -27,13 +28,18 @@ func monthOf(first time.Time) report.Period {
 	return report.Period{Since: first, Until: first.AddDate(0, 1, 0)}
 }
 
-func (r *request) statement() (data, error) {
+// statementMonth is the month that the request names, or else this one.
+func (r *request) statementMonth() (month report.Period, today time.Time, err error) {
 	today, todayErr := r.reports.Today(r.ctx)
 	first, err := r.date("month", monthLayout)
-	if err = errors.Join(err, todayErr); err != nil {
+	return monthOf(cmp.Or(first, today.AddDate(0, 0, 1-today.Day()))), today, errors.Join(err, todayErr)
+}
+
+func (r *request) statement() (data, error) {
+	month, today, err := r.statementMonth()
+	if err != nil {
 		return nil, err
 	}
-	month := monthOf(cmp.Or(first, today.AddDate(0, 0, 1-today.Day())))
 	statement, statementErr := r.reports.Statement(r.ctx, r.account.ID, month)
 	usage, err := r.reports.Usage(r.ctx, r.account.ID, month.Since, month.Until.AddDate(0, 0, -1))
 	shown := data{
@@ -44,6 +50,38 @@ func (r *request) statement() (data, error) {
 		shown["later"] = month.Until.Format(monthLayout)
 	}
 	return shown, errors.Join(statementErr, err)
+}
+
+// exportStatement has a row for each line of the statement. The first six add up to the seventh.
+func (r *request) exportStatement() (data, error) {
+	month, _, err := r.statementMonth()
+	if err != nil {
+		return nil, err
+	}
+	statement, err := r.reports.Statement(r.ctx, r.account.ID, month)
+	if err != nil {
+		return nil, err
+	}
+	name := month.Since.Format(monthLayout)
+	const columns = "account month line wallet_id balance amount"
+	return nil, r.export("statement-"+name, columns, func(write func(...string) error) error {
+		row := func(line string, of report.Balance, amount money.Money) error {
+			return write(asText(r.account.Name), name, line, of.ID, asText(of.Name), amount.String())
+		}
+		var whole report.Balance
+		err := errors.Join(
+			row("opening", whole, statement.Opening),
+			row("credits", whole, statement.Credits),
+			row("deposits", whole, statement.Deposits),
+			row("refunds", whole, statement.Refunds),
+			row("debits", whole, money.Zero.Sub(statement.Debits)),
+			row("charges", whole, money.Zero.Sub(statement.Charges)),
+			row("closing", whole, statement.Closing))
+		for _, each := range statement.Balances {
+			err = cmp.Or(err, row("opening_balance", each, each.Opening), row("closing_balance", each, each.Closing))
+		}
+		return err
+	})
 }
 
 // month is all time if the request names none.
@@ -74,11 +112,13 @@ func (r *request) exportCalls() (data, error) {
 	if err != nil {
 		return nil, err
 	}
-	const columns = "time id capability status error_code billing_status source reserved charged refunded key_id key wallet_id idempotency_key request_id"
+	const columns = "time id capability status error_code billing_status source reserved charged refunded key_id key " +
+		"wallet_id idempotency_key request_id verdict account_id"
 	return nil, r.export("calls", columns, func(write func(...string) error) error {
 		return r.reports.ExportCalls(r.ctx, filter, func(call report.Call) error {
 			return write(stamp(call.CreatedAt), call.ID, call.Endpoint, call.Status, call.ErrorCode, call.Billing, call.Source,
-				call.Reserved.String(), call.Charged.String(), call.Refunded.String(), call.KeyID, asText(call.KeyName), call.WalletID, asText(call.IdempotencyKey), call.RequestID)
+				call.Reserved.String(), call.Charged.String(), call.Refunded.String(), call.KeyID, asText(call.KeyName),
+				call.WalletID, asText(call.IdempotencyKey), call.RequestID, call.Verdict, call.AccountID)
 		})
 	})
 }

@@ -35,10 +35,12 @@ var templates = sync.OnceValue(func() map[string]*template.Template {
 type view struct {
 	Data data
 	User *identity.Actor
-	// Account is the one in the path, or else the user's first. Base is the address of its pages.
+	// Account is the one in the path, or else the one that was last open. Base is the address of its pages.
 	Account identity.Seat
 	Seats   []identity.Seat
 	Base    string
+	// Left is the account that was open before this page, if that was another of the user's.
+	Left *identity.Seat
 	// Here is the page's own path.
 	Here, PublicURL, Static string
 	Notice, Problem         string
@@ -53,11 +55,15 @@ func (r *request) render(status int, name string, shown data, problem *refusal.E
 		Data: shown, User: r.user, Account: r.account, Seats: r.seats, Here: r.c.Request().URL.Path, Query: r.c.QueryParams(),
 		PublicURL: r.PublicURL, Static: pagesPrefix + "/static/" + web.Version(), request: r, problem: problem,
 	}
-	if v.Account.ID == "" && len(r.seats) > 0 {
-		v.Account = r.seats[0]
+	if v.Account.ID == "" {
+		v.Account = r.currentSeat()
 	}
-	if v.Base = pagesPrefix + "/accounts/" + v.Account.ID; r.from != "" {
+	v.Base = pagesPrefix + "/accounts/" + v.Account.ID
+	if r.from != "" {
 		v.Here = r.fill(r.from)
+	}
+	if v.InAccount() {
+		v.Left = r.enterAccount()
 	}
 	if problem != nil {
 		v.Problem = sentence(problem.Message)
@@ -73,8 +79,22 @@ func (r *request) render(status int, name string, shown data, problem *refusal.E
 		http.Error(r.c.Response(), "The page could not be shown. Give the operator the request id "+r.id(), http.StatusInternalServerError)
 		return
 	}
+	// Once a secret has been shown, its address is that of the page that comes next.
+	address := strings.TrimSuffix(v.With(), "?")
+	if next, named := shown["next"].(string); named && problem == nil && next != "" {
+		address = next
+	}
+	if r.from != "" && r.redirectToReply(address, status, page.Bytes()) {
+		return
+	}
 	_ = r.c.HTMLBlob(status, page.Bytes()) // It fails only if the browser has gone.
 }
+
+// InAccount reports whether the page is one of an account's own.
+func (v view) InAccount() bool { return v.Account.ID != "" && strings.HasPrefix(v.Here, v.Base) }
+
+// Seated reports whether the user belongs to the account, and does not just see it as an operator.
+func (v view) Seated() bool { return v.request.seat(v.Account.ID) != nil }
 
 // Can reports whether the user's role in the account covers another.
 func (v view) Can(role account.Role) bool { return v.Account.Role.Covers(role) }
@@ -82,12 +102,13 @@ func (v view) Can(role account.Role) bool { return v.Account.Role.Covers(role) }
 // With is this page's address, with some parameters changed and starting from its top.
 func (v view) With(pairs ...any) string {
 	query := maps.Clone(v.Query)
-	for _, passing := range []string{"done", "again", "before"} {
+	for _, passing := range []string{"done", "again", "before", "total"} {
 		query.Del(passing)
 	}
 	for pair := range slices.Chunk(pairs, 2) {
 		query.Set(fmt.Sprint(pair[0]), fmt.Sprint(pair[1]))
 	}
+	maps.DeleteFunc(query, func(_ string, values []string) bool { return values[0] == "" })
 	return v.Here + "?" + query.Encode()
 }
 

@@ -16,6 +16,7 @@ import (
 func (r *request) wallets() (data, error) {
 	wallets, walletsErr := r.Accounts.Wallets(r.ctx, r.account.ID)
 	funding, err := r.funding()
+	delete(funding, "total") // Here it would pass for the wallets' own.
 	return merged(funding, data{"main_balance": r.account.MainBalance, "wallets": wallets}), errors.Join(walletsErr, err)
 }
 
@@ -25,8 +26,11 @@ func (r *request) funding() (data, error) {
 	if err != nil {
 		return nil, err
 	}
-	lines, err := r.reports.FundingLines(r.ctx, report.Funding{AccountID: r.account.ID, Kind: r.c.QueryParam("kind"), Period: period}, r.position())
-	return data{"funding": lines, "next": nextAfter(lines, func(last report.Line) any { return last.ID })}, err
+	filter := report.Funding{AccountID: r.account.ID, Kind: r.c.QueryParam("kind"), Period: period}
+	lines, linesErr := r.reports.FundingLines(r.ctx, filter, r.position())
+	total, err := r.reports.FundingTotal(r.ctx, filter)
+	next := nextAfter(lines, func(last report.Line) any { return last.ID })
+	return data{"funding": lines, "next": next, "total": total}, errors.Join(linesErr, err)
 }
 
 func (r *request) createWallet() (outcome, error) {

@@ -77,7 +77,8 @@ CREATE OR REPLACE VIEW usage AS
 
 -- Requests that were answered with an error, for a few days. One that had no known key has no account.
 CREATE TABLE refusals (
-    request_id identifier PRIMARY KEY,
+    id         identifier PRIMARY KEY,
+    request_id identifier NOT NULL,
     account_id identifier NOT NULL,
     key_id     identifier NOT NULL,
     route      text NOT NULL,
@@ -85,4 +86,8 @@ CREATE TABLE refusals (
     message    text NOT NULL,
     created_at timestamptz NOT NULL
 );
-CREATE INDEX refusals_by_account ON refusals (account_id, request_id);
+CREATE INDEX refusals_by_account ON refusals (account_id, id);
+CREATE INDEX refusals_by_request ON refusals (request_id);
+
+-- Most request ids begin with their time, which finds their call. Those of the tool doors are random.
+CREATE INDEX invocations_by_random_request ON invocations (request_id) WHERE left(request_id, 4) <> 'req_';

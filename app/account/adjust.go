@@ -1,6 +1,7 @@
 package account
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -11,19 +12,32 @@ import (
 	"github.com/agentpay/agentpay/ledger/money"
 )
 
-// Adjustment is the operator's credit or debit of a main balance.
+// Kind says whether money changed hands outside the gateway for a credit or a debit.
+type Kind string
+
+// The two kinds.
+const (
+	Paid        Kind = "paid"
+	Promotional Kind = "promotional"
+)
+
+// Adjustment is the operator's credit or debit of an account.
 type Adjustment struct {
 	AccountID string `json:"account_id"`
 	// Reference, if given, is posted only once for the account.
 	Reference string      `json:"reference"`
 	Amount    money.Money `json:"amount"`
 	Debit     bool        `json:"debit"`
-	// Paid means that money changed hands outside the gateway. Otherwise it is promotional.
-	Paid bool `json:"paid"`
+	// With no Kind, a credit is promotional, and a debit has the kind of the credit that it undoes.
+	Kind Kind `json:"kind"`
+	// Undoes is the reference of that credit, for a debit that could be undoing either kind.
+	Undoes string `json:"undoes,omitzero"`
 
 	// Adjust sets these. Repeated means that the reference had been posted already, so nothing moved this time.
-	MainBalance money.Money `json:"main_balance"`
-	Repeated    bool        `json:"repeated"`
+	Paid        bool         `json:"paid"`
+	MainBalance money.Money  `json:"main_balance"`
+	FromWallets []Withdrawal `json:"from_wallets,omitzero"`
+	Repeated    bool         `json:"repeated"`
 }
 
 // Credit is Adjust for a promotional credit.
@@ -31,54 +45,73 @@ func (s *Service) Credit(ctx context.Context, accountID string, amount money.Mon
 	return s.Adjust(ctx, Adjustment{AccountID: accountID, Amount: amount, Reference: reference})
 }
 
-// Debit is Adjust for a promotional debit.
+// Debit is Adjust for a debit that follows the credit that it undoes.
 func (s *Service) Debit(ctx context.Context, accountID string, amount money.Money, reference string) (Adjustment, error) {
 	return s.Adjust(ctx, Adjustment{AccountID: accountID, Amount: amount, Reference: reference, Debit: true})
 }
 
-// Adjust changes an account's main balance.
-func (s *Service) Adjust(ctx context.Context, change Adjustment) (_ Adjustment, err error) {
-	if change.Reference == "" {
-		change.Reference = ids.New("adj")
+// Adjust credits an account's main balance, or debits any of its money that is not held.
+func (s *Service) Adjust(ctx context.Context, asked Adjustment) (done Adjustment, err error) {
+	if asked.Reference, err = CleanLabel("reference", cmp.Or(asked.Reference, ids.New("adj"))); err != nil {
+		return asked, err
 	}
-	if change.Reference, err = CleanLabel("reference", change.Reference); err != nil {
-		return change, err
+	if asked.Undoes != "" && !asked.Debit {
+		return asked, refusal.Invalid("undoes", "is for a debit: leave it out of a credit")
 	}
-	kind, move := ledger.AccountCredit, (*ledger.Book).Credit
-	if change.Debit {
-		kind, move = ledger.AccountDebit, (*ledger.Book).Debit
-	}
-	// The prefix keeps an operator's reference apart from other accounts' and from the gateway's own ids.
-	reference := change.AccountID + ":" + change.Reference
-	wrote := false
-	err = s.change(ctx, change.AccountID, func(ctx context.Context, tx *database.Tx, book *ledger.Book) error {
-		var wasPaid int64
-		earlier, err := ledger.Posted(ctx, tx, reference)
-		switch err = errors.Join(err, tx.ORM(ctx).Table("paid_adjustments").Where("reference = ?", reference).Count(&wasPaid).Error); {
+	// After a lost commit the work runs again and finds its own posting, which is then no repeat.
+	var posted *Adjustment
+	err = s.change(ctx, asked.AccountID, func(ctx context.Context, tx *database.Tx, book *ledger.Book) error {
+		done = asked
+		earlier, err := findAdjustment(tx.ORM(ctx), asked.AccountID, asked.Reference)
+		switch {
 		case err != nil:
 			return err
 		case earlier == nil:
-			if wrote, err = true, move(book, reference, change.AccountID, change.Amount); change.Paid {
-				tx.Queue(`INSERT INTO paid_adjustments VALUES ($1)`, reference)
-			}
-		case earlier.Type != kind || !earlier.Amount.Equal(change.Amount) || change.Paid != (wasPaid > 0):
-			return refusal.New(refusal.IdempotencyConflict, "reference %q was already used for another %s, of %s: give a new reference",
-				change.Reference, earlier.Type, earlier.Amount).With("field", "reference")
+			err = done.post(ctx, tx, book)
+			posted = new(done)
+		case !earlier.sameAs(asked):
+			return refusal.New(refusal.IdempotencyConflict,
+				"reference %q was already used for another %s, of %s: give a new reference",
+				asked.Reference, earlier.Type, earlier.Amount).With("field", "reference")
+		case posted != nil:
+			done = *posted
+		default:
+			done.Kind, done.Repeated = earlier.Kind, true
 		}
-		change.MainBalance, change.Repeated = book.Main(change.AccountID), !wrote
-		if err != nil {
-			return explainMove(err, "the main balance", change.MainBalance)
-		}
-		return nil
+		done.Paid, done.MainBalance = done.Kind == Paid, book.Main(asked.AccountID)
+		return err
 	})
-	return change, err
+	return done, err
 }
+
+// post decides the adjustment's kind, and makes its postings.
+func (a *Adjustment) post(ctx context.Context, tx *database.Tx, book *ledger.Book) (err error) {
+	reference, move := storedReference(a.AccountID, a.Reference), book.Credit
+	if a.Debit {
+		move = book.Debit
+		if a.FromWallets, err = gatherInMain(ctx, tx, book, a.AccountID, a.Amount); err != nil {
+			return err
+		}
+		if a.Kind, err = kindOfDebit(tx.ORM(ctx), *a); err != nil {
+			return err
+		}
+	}
+	a.Kind = cmp.Or(a.Kind, Promotional)
+	if a.Kind == Paid {
+		tx.Queue(`INSERT INTO paid_adjustments VALUES ($1)`, reference)
+	}
+	return explainMove(move(reference, a.AccountID, a.Amount), "the main balance", book.Main(a.AccountID))
+}
+
+// storedReference keeps an operator's reference apart from other accounts' and from the gateway's own ids.
+func storedReference(accountID, reference string) string { return accountID + ":" + reference }
 
 // explainMove words the ledger's refusal to move money out of source.
 func explainMove(err error, source string, balance money.Money) error {
 	switch {
 	case errors.Is(err, ledger.ErrInsufficientFunds):
-		return refusal.New(refusal.InsufficientFunds, "%s is only %s: move less, or add to it first", source, balance).With("field", "amount")
+		return refusal.New(refusal.InsufficientFunds, "%s is only %s: move less, or add to it first", source, balance).
+			With("field", "amount")
 	case errors.Is(err, ledger.ErrNotPositive):
 		return refusal.Invalid("amount", "must be above zero")
 	default:

@@ -206,7 +206,9 @@ func (s *Service) editKey(ctx context.Context, id string, edit Key) (Key, error)
 }
 
 // writeKey writes these columns of the edit that decide makes under the lock, or with none its fields that are set.
-func (s *Service) writeKey(ctx context.Context, id string, decide func(Key) (Key, error), columns ...string) (Key, error) {
+func (s *Service) writeKey(
+	ctx context.Context, id string, decide func(Key) (Key, error), columns ...string,
+) (Key, error) {
 	key, err := keyByID(s.db.ORM(ctx), id)
 	if err != nil {
 		return key, err

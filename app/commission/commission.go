@@ -3,6 +3,7 @@
 package commission
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -10,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"gorm.io/gorm"
 
 	"github.com/agentpay/agentpay/app/account"
 	"github.com/agentpay/agentpay/app/invocation"
@@ -100,11 +103,12 @@ func (s *Service) Submit(ctx context.Context, invocationID string, tool compose.
 
 // List returns an account's tools, or with none everyone's: those that wait first, and then the newest.
 func (s *Service) List(ctx context.Context, accountID string) ([]Commission, error) {
-	return s.where(ctx, `? IN ('', account_id)`, accountID)
+	return where(s.DB.ORM(ctx), `? IN ('', account_id)`, accountID)
 }
 
-func (s *Service) where(ctx context.Context, condition string, values ...any) (found []Commission, err error) {
-	err = s.DB.ORM(ctx).Raw(`SELECT * FROM `+standing+` WHERE `+condition+` ORDER BY state <> 'awaiting_approval', state <> 'deployed', invocation_id DESC LIMIT ?`,
+func where(orm *gorm.DB, condition string, values ...any) (found []Commission, err error) {
+	err = orm.Raw(`SELECT * FROM `+standing+` WHERE `+condition+`
+		ORDER BY state <> 'awaiting_approval', state <> 'deployed', invocation_id DESC LIMIT ?`,
 		append(values, listedMax)...).Scan(&found).Error
 	for i := range found {
 		found[i].Endpoint = found[i].ID()
@@ -119,26 +123,35 @@ func (s *Service) Decide(ctx context.Context, id, state, note string) (decided C
 			return decided, err
 		}
 	}
+	if !ids.Valid("inv", id) {
+		return decided, noSuchTool()
+	}
 	from := map[string]string{Deployed: Awaiting, Rejected: Awaiting, Withdrawn: Deployed}[state]
-	var found []Commission
-	if ids.Valid("inv", id) {
-		if found, err = s.where(ctx, `invocation_id = ? AND state = ?`, id, from); err != nil {
-			return decided, err
+	err = s.DB.Transact(ctx, func(ctx context.Context, tx *database.Tx) error {
+		// Decisions on one tool take turns, or it could be approved while its fee is being refunded.
+		tx.Queue(`SELECT FROM built_tools WHERE invocation_id = $1 FOR NO KEY UPDATE`, id)
+		found, err := where(tx.ORM(ctx), `invocation_id = ? AND state = ?`, id, from)
+		if len(found) == 0 {
+			return cmp.Or(err, noSuchTool())
 		}
-	}
-	if len(found) == 0 {
-		return decided, refusal.New(refusal.NotFound, "there is no such tool, or it has been decided already: look at the list again")
-	}
-	// The refund comes first: it is what ends the tool, so a crash after it leaves nothing owed.
-	if decided = found[0]; state == Rejected && decided.Fee.IsPositive() {
-		if _, err := s.Invocations.Refund(ctx, id); err != nil {
-			return decided, err
+		decided = found[0]
+		// The refund commits first: it is what ends the tool, so a crash after it leaves nothing owed.
+		if state == Rejected && decided.Fee.IsPositive() {
+			if _, err := s.Invocations.Refund(ctx, id); err != nil {
+				return err
+			}
 		}
-	}
-	if err := s.DB.ORM(ctx).Exec(`UPDATE built_tools SET state = ?, note = ? WHERE invocation_id = ? AND state = ?`, state, note, id, from).Error; err != nil {
-		return decided, fmt.Errorf("store the decision: %w", err)
+		tx.Queue(`UPDATE built_tools SET state = $2, note = $3 WHERE invocation_id = $1`, id, state, note)
+		return nil
+	})
+	if err != nil {
+		return decided, fmt.Errorf("decide on the tool: %w", err)
 	}
 	return decided, s.Refresh(ctx)
+}
+
+func noSuchTool() error {
+	return refusal.New(refusal.NotFound, "there is no such tool, or it has been decided already: look at the list again")
 }
 
 // Refresh brings the catalogue up to the deployed tools. Other processes follow at their own next Refresh.
@@ -150,7 +163,7 @@ func (s *Service) Refresh(ctx context.Context) error {
 	if err != nil || slices.Equal(deployed, s.applied) {
 		return err
 	}
-	found, err := s.where(ctx, `invocation_id IN ?`, deployed)
+	found, err := where(s.DB.ORM(ctx), `invocation_id IN ?`, deployed)
 	if err != nil {
 		return err
 	}

@@ -57,7 +57,9 @@ func (s *Service) WaiveCost(ctx context.Context, id string) error {
 	return err
 }
 
-func (s *Service) decideCost(ctx context.Context, id string, decide func(*batch, *store.Call) error) (money.Money, error) {
+func (s *Service) decideCost(
+	ctx context.Context, id string, decide func(*batch, *store.Call) error,
+) (money.Money, error) {
 	call, err := s.find(ctx, id)
 	if err != nil {
 		return money.Zero, err
@@ -69,6 +71,6 @@ func (s *Service) decideCost(ctx context.Context, id string, decide func(*batch,
 }
 
 func endedOtherwise(call *store.Call) error {
-	return refusal.New(refusal.NotFound, "this call has just ended another way, with a charge of %s: nothing more was done",
-		call.Charged)
+	return refusal.New(refusal.NotFound,
+		"this call has just ended another way, with a charge of %s: nothing more was done", call.Charged)
 }

@@ -46,7 +46,12 @@ func (s *Service) List(ctx context.Context) (overrides []Override, err error) {
 }
 
 // Set replaces a capability's override. It holds in this process at once, and in others from their next Refresh.
-func (s *Service) Set(ctx context.Context, override Override) (err error) {
+func (s *Service) Set(ctx context.Context, override Override) error {
+	return s.SetIf(ctx, override, func(Override) error { return nil })
+}
+
+// SetIf is Set unless check refuses the override that it would replace, which it is given under the lock.
+func (s *Service) SetIf(ctx context.Context, override Override, check func(current Override) error) error {
 	if _, err := s.Live.Find(override.Capability); err != nil {
 		return err
 	}
@@ -56,11 +61,21 @@ func (s *Service) Set(ctx context.Context, override Override) (err error) {
 	if _, err := s.Build([]Override{override}); err != nil {
 		return refusal.New(refusal.InvalidInput, "%v", err)
 	}
-	if override.Empty() {
-		err = s.DB.ORM(ctx).Delete(&override).Error
-	} else {
-		err = s.DB.ORM(ctx).Save(&override).Error
-	}
+	err := s.DB.Transact(ctx, func(ctx context.Context, tx *database.Tx) error {
+		// There may be no row yet to lock.
+		tx.Queue(`SELECT pg_advisory_xact_lock(hashtextextended('overrides', 0))`)
+		current := Override{Capability: override.Capability}
+		if err := tx.ORM(ctx).Find(&current).Error; err != nil {
+			return err
+		}
+		if err := check(current); err != nil {
+			return err
+		}
+		if override.Empty() {
+			return tx.ORM(ctx).Delete(&override).Error
+		}
+		return tx.ORM(ctx).Save(&override).Error
+	})
 	if err != nil {
 		return fmt.Errorf("store the override: %w", err)
 	}

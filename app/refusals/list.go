@@ -8,6 +8,7 @@ import (
 
 // Refusal is a line in a list of refusals.
 type Refusal struct {
+	ID          string    `json:"id"`
 	RequestID   string    `json:"request_id"`
 	AccountID   string    `json:"account_id,omitzero"`
 	AccountName string    `json:"account_name,omitzero"`
@@ -22,7 +23,7 @@ type Refusal struct {
 // Query picks refusals. An empty field picks all.
 type Query struct {
 	AccountID, RequestID string
-	// Before is the last request id of the previous page.
+	// Before is the last id of the previous page.
 	Before string
 	Limit  int
 }
@@ -33,8 +34,8 @@ func (l *Log) List(ctx context.Context, query Query) (page []Refusal, err error)
 		return nil, err
 	}
 	picked := l.DB.ORM(ctx).Table("refusals").
-		Select(`*, (SELECT name FROM accounts WHERE id = account_id) AS account_name,
-			(SELECT name FROM agent_keys WHERE id = key_id) AS key_name`).
+		Select(`*, (SELECT name FROM accounts WHERE accounts.id = account_id) AS account_name,
+			(SELECT name FROM agent_keys WHERE agent_keys.id = key_id) AS key_name`).
 		Where(`created_at > (SELECT agentpay_now()) - CAST(? AS interval)`, Retention)
 	if query.AccountID != "" {
 		picked = picked.Where("account_id = ?", query.AccountID)
@@ -43,9 +44,9 @@ func (l *Log) List(ctx context.Context, query Query) (page []Refusal, err error)
 		picked = picked.Where("request_id = ?", query.RequestID)
 	}
 	if query.Before != "" {
-		picked = picked.Where("request_id < ?", query.Before)
+		picked = picked.Where("id < ?", query.Before)
 	}
-	if err := picked.Order("request_id DESC").Limit(query.Limit).Scan(&page).Error; err != nil {
+	if err := picked.Order("id DESC").Limit(query.Limit).Scan(&page).Error; err != nil {
 		return nil, fmt.Errorf("list refusals: %w", err)
 	}
 	return page, nil

@@ -42,7 +42,7 @@ type Entry struct {
 	KnownKey bool
 }
 
-type buffered struct{ requestID, route, code, message, secretHash string }
+type buffered struct{ id, requestID, route, code, message, secretHash string }
 
 // Log is safe for concurrent use once DB is set.
 type Log struct {
@@ -71,7 +71,7 @@ func (l *Log) Note(entry Entry) {
 	}
 	l.bySender[sender]++
 	message := clip.Runes(entry.Message, messageRunesMax)
-	l.buffer = append(l.buffer, buffered{entry.RequestID, entry.Route, entry.Code, message, hash})
+	l.buffer = append(l.buffer, buffered{ids.New("ref"), entry.RequestID, entry.Route, entry.Code, message, hash})
 }
 
 func (l *Log) take() []buffered {
@@ -86,10 +86,11 @@ func (l *Log) take() []buffered {
 func (l *Log) Flush(ctx context.Context) error {
 	l.flushing.Lock()
 	defer l.flushing.Unlock()
-	var requestIDs, routes, codes, messages, hashes []string
+	var rowIDs, requestIDs, routes, codes, messages, hashes []string
 	for _, each := range l.take() {
+		rowIDs = append(rowIDs, each.id)
 		requestIDs = append(requestIDs, each.requestID)
-		routes = append(routes, each.route)
+		routes = append(routes, strictjson.StorableText(each.route))
 		codes = append(codes, each.code)
 		messages = append(messages, strictjson.StorableText(secrets.ReplaceAllString(each.message, "${1}…")))
 		hashes = append(hashes, each.secretHash)
@@ -102,19 +103,19 @@ func (l *Log) Flush(ctx context.Context) error {
 		tx.Queue(`SELECT pg_advisory_xact_lock(hashtextextended('refusals', 0))`)
 		tx.Queue(`
 			INSERT INTO refusals
-			SELECT request_id, coalesce(account_id, ''), coalesce(id, ''), route, code, message, (SELECT agentpay_now())
-			FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[])
-				noted (request_id, route, code, message, hash)
-			LEFT JOIN agent_keys ON secret_hash = hash
-			ON CONFLICT DO NOTHING`, requestIDs, routes, codes, messages, hashes)
+			SELECT noted.id, request_id, coalesce(account_id, ''), coalesce(agent_keys.id, ''), route, code, message,
+				(SELECT agentpay_now())
+			FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[])
+				noted (id, request_id, route, code, message, hash)
+			LEFT JOIN agent_keys ON secret_hash = hash`, rowIDs, requestIDs, routes, codes, messages, hashes)
 		tx.Queue(`
 			WITH cuts AS MATERIALIZED (
 				SELECT grown.account_id, (
-					SELECT request_id FROM refusals WHERE account_id = grown.account_id ORDER BY request_id DESC
+					SELECT id FROM refusals WHERE account_id = grown.account_id ORDER BY id DESC
 					OFFSET CASE grown.account_id WHEN '' THEN $3::integer ELSE $2::integer END LIMIT 1) AS last
-				FROM (SELECT DISTINCT account_id FROM refusals WHERE request_id = ANY($1::text[])) grown)
-			DELETE FROM refusals USING cuts WHERE refusals.account_id = cuts.account_id AND request_id <= last`,
-			requestIDs, perAccountMax, withNoAccountMax)
+				FROM (SELECT DISTINCT account_id FROM refusals WHERE id = ANY($1::text[])) grown)
+			DELETE FROM refusals USING cuts WHERE refusals.account_id = cuts.account_id AND id <= last`,
+			rowIDs, perAccountMax, withNoAccountMax)
 		return nil
 	})
 	if err != nil {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 
 	"github.com/agentpay/agentpay/app/account"
 	"github.com/agentpay/agentpay/internal/ids"
+	"github.com/agentpay/agentpay/ledger"
 	"github.com/agentpay/agentpay/ledger/money"
 )
 
@@ -61,37 +61,6 @@ func (r Reports) Accounts(ctx context.Context, text, after string) (page []Accou
 		SELECT *, (SELECT coalesce(sum(available + held), 0) FROM wallets WHERE account_id = accounts.id) AS in_wallets
 		FROM accounts WHERE name > ? AND strpos(name, ?) > 0 ORDER BY name LIMIT ?`, after, strings.ToLower(text), PageSize).Scan(&page).Error
 	return page, err
-}
-
-// Provider is an upstream's health and queue.
-type Provider struct {
-	Name     string `json:"name"`
-	Capacity int    `json:"capacity" gorm:"-"`
-	Running  int    `json:"running"`
-	Queued   int    `json:"queued"`
-	// OldestQueued is when the call that has waited longest was made.
-	OldestQueued *time.Time `json:"oldest_queued,omitzero"`
-	Failures     int        `json:"failures_in_a_row"`
-	RestingUntil *time.Time `json:"resting_until,omitzero"`
-	CallsToday   int64      `json:"calls_today"`
-	FailedToday  int64      `json:"failed_today"`
-}
-
-// Providers returns those with a capacity, and any other that still has calls.
-func (r Reports) Providers(ctx context.Context, capacity map[string]int) (providers []Provider, err error) {
-	err = r.DB.ORM(ctx).Raw(`
-		SELECT provider AS name, running, failures, CASE WHEN rest_until > agentpay_now() THEN rest_until END AS resting_until,
-			queued, oldest_queued, calls_today, failed_today
-		FROM provider_slots
-		LEFT JOIN (SELECT provider, count(*) AS queued, min(created_at) AS oldest_queued FROM invocations
-			WHERE finished_at IS NULL AND status = 'authorized' GROUP BY 1) waiting USING (provider)
-		LEFT JOIN (SELECT provider, sum(calls) AS calls_today, sum(failed) AS failed_today FROM usage
-			WHERE account_id = '' AND day = (SELECT to_char(agentpay_now() AT TIME ZONE 'UTC', 'YYYY-MM-DD')) GROUP BY 1) done USING (provider)
-		ORDER BY provider`).Scan(&providers).Error
-	for i := range providers {
-		providers[i].Capacity = capacity[providers[i].Name]
-	}
-	return slices.DeleteFunc(providers, func(p Provider) bool { return p.Capacity+p.Running+p.Queued == 0 }), err
 }
 
 // Deposit is a line in a wallet's deposits.
@@ -152,7 +121,8 @@ func (r Reports) Search(ctx context.Context, text string) (hits []Hit, err error
 	case prefix == "agk":
 		values["text"], query = account.Fingerprint(text), keys+`fingerprint = @text`
 	default:
-		query = calls + `id = @text UNION ALL ` + keys + `id = @text UNION ALL ` + deposits + `id = @text
+		query = calls + `id = @text UNION ALL ` + calls + `request_id = @text AND left(request_id, 4) <> 'req_'
+			UNION ALL ` + keys + `id = @text UNION ALL ` + deposits + `id = @text
 			UNION ALL SELECT 'wallet', id, name, account_id, id FROM wallets WHERE id = @text
 			UNION ALL SELECT 'account', id, name, id, '' FROM accounts WHERE id = @text OR strpos(name, @text) > 0
 				OR id IN (SELECT account_id FROM memberships JOIN users ON users.id = user_id WHERE email = @text)`
@@ -162,4 +132,16 @@ func (r Reports) Search(ctx context.Context, text string) (hits []Hit, err error
 		return nil, fmt.Errorf("search: %w", err)
 	}
 	return hits, nil
+}
+
+// ScheduledAudit is the latest of the audits that run by themselves.
+type ScheduledAudit struct {
+	RanAt    time.Time        `json:"ran_at"`
+	Findings []ledger.Finding `json:"findings" gorm:"serializer:json"`
+}
+
+// ScheduledAudit returns what the latest one found.
+func (r Reports) ScheduledAudit(ctx context.Context) (latest ScheduledAudit, err error) {
+	err = r.DB.ORM(ctx).Raw(`SELECT ran_at, findings FROM scheduled_audit`).Scan(&latest).Error
+	return latest, err
 }

@@ -14,7 +14,7 @@ import (
 // Reports is safe for concurrent use.
 type Reports struct{ DB *database.DB }
 
-// Figures sum finished calls. Spent is net of refunds, and Costed counts the calls whose Cost is known.
+// Figures sum finished calls. Spent is net of refunds, and Cost includes that of attempts that failed.
 type Figures struct {
 	Name   string      `json:"name"`
 	Label  string      `json:"label,omitzero"`
@@ -22,16 +22,18 @@ type Figures struct {
 	Failed int64       `json:"failed"`
 	Spent  money.Money `json:"spent"`
 	// These are the operator's, and zero in an account's report.
-	Costed int64       `json:"costed,omitzero"`
-	Cost   money.Money `json:"cost,omitzero"`
-	Loss   money.Money `json:"loss,omitzero"`
+	// Costed counts the delivered calls whose cost is known, and Uncosted the failures that may have had one.
+	Uncosted int64       `json:"uncosted_failures,omitzero"`
+	Costed   int64       `json:"costed,omitzero"`
+	Cost     money.Money `json:"cost,omitzero"`
+	Loss     money.Money `json:"loss,omitzero"`
 }
 
 // Margin is what was earned, less the costs that are known.
 func (f Figures) Margin() money.Money { return f.Spent.Sub(f.Cost) }
 
-// CostIsPartial reports whether some delivered call's cost is not known, so that Margin may be too high.
-func (f Figures) CostIsPartial() bool { return f.Costed < f.Calls-f.Failed }
+// CostIsPartial reports whether some cost is not known, so that Margin may be too high.
+func (f Figures) CostIsPartial() bool { return f.Costed < f.Calls-f.Failed || f.Uncosted > 0 }
 
 // Usage is some days' calls, by the UTC day of their hold. ByDay has every day, and the others are dearest first.
 type Usage struct {
@@ -40,7 +42,7 @@ type Usage struct {
 	Total        Figures   `json:"total"`
 	ByDay        []Figures `json:"by_day"`
 	ByCapability []Figures `json:"by_capability"`
-	// ByKey is for an account, and ByProvider for all of them.
+	// ByKey is for an account, and counts each child key under the account's own. ByProvider is for all accounts.
 	ByKey      []Figures `json:"by_key,omitzero"`
 	ByProvider []Figures `json:"by_provider,omitzero"`
 }
@@ -60,10 +62,15 @@ func (r Reports) Usage(ctx context.Context, accountID string, from, to time.Time
 	}
 	err = r.DB.ORM(ctx).Raw(`
 		SELECT summed.*, coalesce(agent_keys.name, '') AS label FROM (
-			SELECT CASE grouping(day, endpoint, key_id, provider) WHEN 7 THEN 'day' WHEN 11 THEN 'capability' WHEN 13 THEN 'key' WHEN 14 THEN 'provider' END AS side,
-				coalesce(day, endpoint, key_id, provider, '') AS name, sum(calls) AS calls, sum(failed) AS failed, sum(costed) AS costed,
-				sum(charged - refunded) AS spent, sum(cost) AS cost, sum(loss) AS loss
-			FROM usage WHERE account_id = ? AND day BETWEEN ? AND ? GROUP BY GROUPING SETS (day, endpoint, key_id, provider, ()) HAVING count(*) > 0
+			SELECT CASE grouping(day, endpoint, root, provider)
+					WHEN 7 THEN 'day' WHEN 11 THEN 'capability' WHEN 13 THEN 'key' WHEN 14 THEN 'provider' END AS side,
+				coalesce(day, endpoint, root, provider, '') AS name, sum(calls) AS calls, sum(failed) AS failed,
+				sum(costed) AS costed, sum(uncosted) AS uncosted, sum(charged - refunded) AS spent, sum(cost) AS cost,
+				sum(loss) AS loss
+			FROM usage, LATERAL (
+				SELECT coalesce((SELECT ancestors ->> 0 FROM agent_keys WHERE id = key_id), key_id) COLLATE "C" AS root) line
+			WHERE account_id = ? AND day BETWEEN ? AND ?
+			GROUP BY GROUPING SETS (day, endpoint, root, provider, ()) HAVING count(*) > 0
 		) summed LEFT JOIN agent_keys ON side = 'key' AND agent_keys.id = summed.name ORDER BY spent DESC, calls DESC, summed.name`,
 		accountID, usage.From, usage.To).Scan(&rows).Error
 	if err != nil {
@@ -72,7 +79,7 @@ func (r Reports) Usage(ctx context.Context, accountID string, from, to time.Time
 	days := map[string]Figures{}
 	for _, row := range rows {
 		if accountID != "" {
-			row.Costed, row.Cost, row.Loss = 0, money.Zero, money.Zero
+			row.Costed, row.Uncosted, row.Cost, row.Loss = 0, 0, money.Zero, money.Zero
 		}
 		switch {
 		case row.Side == "":

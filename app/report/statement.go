@@ -132,25 +132,46 @@ type Funding struct {
 	Period
 }
 
-// FundingLines returns a page below an id if not zero, newest first. With no account it leaves out money that only moved inside one.
+// FundingLines returns a page below an id if not zero, newest first.
 func (r Reports) FundingLines(ctx context.Context, filter Funding, before int64) (page []Line, err error) {
-	orm := r.DB.ORM(ctx)
-	picked := orm.Table("(?) found", lines(orm).Where(`created_at >= @since AND created_at < @until AND `+apartFromCalls, filter.values(""))).
-		Select(`*, (SELECT name FROM accounts WHERE id = account_id) AS account_name`)
-	adjustments, position := []ledger.Type{ledger.AccountCredit, ledger.AccountDebit}, "id"
-	if filter.AccountID != "" {
-		picked = picked.Where("account_id = ?", filter.AccountID)
-	} else {
-		// Adding 0 keeps the planner from walking every posting in order of id.
-		picked, position = picked.Where("type IN ?", append(adjustments, ledger.DepositCredit)), "id + 0"
+	position := "id"
+	if filter.AccountID == "" {
+		position = "id + 0" // Adding 0 keeps the planner from walking every posting in order of id.
 	}
-	if filter.Kind == "paid" || filter.Kind == "promotional" {
-		picked = picked.Where("type IN ? AND paid = ?", adjustments, filter.Kind == "paid")
-	} else if filter.Kind != "" {
-		picked = picked.Where("type = ?", filter.Kind)
-	}
-	err = picked.Where(position+" < ?", cmp.Or(before, math.MaxInt64)).Order(position + " DESC").Limit(PageSize).Scan(&page).Error
+	err = filter.pick(r.DB.ORM(ctx)).Select(`*, (SELECT name FROM accounts WHERE id = account_id) AS account_name`).
+		Where(position+" < ?", cmp.Or(before, math.MaxInt64)).Order(position + " DESC").Limit(PageSize).Scan(&page).Error
 	return page, err
+}
+
+// FundingTotal is how many postings a Funding picks, and what they added to the money of their accounts.
+type FundingTotal struct {
+	Postings int64       `json:"postings"`
+	Net      money.Money `json:"net"`
+}
+
+// FundingTotal sums all the pages of FundingLines.
+func (r Reports) FundingTotal(ctx context.Context, filter Funding) (total FundingTotal, err error) {
+	err = filter.pick(r.DB.ORM(ctx)).Select(`count(*) AS postings, coalesce(sum(main + available + held), 0) AS net`).
+		Scan(&total).Error
+	return total, err
+}
+
+// pick leaves out money that only moved inside an account, unless the filter names one.
+func (f Funding) pick(orm *gorm.DB) *gorm.DB {
+	inPeriod := lines(orm).Where(`created_at >= @since AND created_at < @until AND `+apartFromCalls, f.values(""))
+	picked, adjustments := orm.Table("(?) found", inPeriod), []ledger.Type{ledger.AccountCredit, ledger.AccountDebit}
+	if f.AccountID != "" {
+		picked = picked.Where("account_id = ?", f.AccountID)
+	} else {
+		picked = picked.Where("type IN ?", append(adjustments, ledger.DepositCredit))
+	}
+	switch f.Kind {
+	case "":
+		return picked
+	case "paid", "promotional":
+		return picked.Where("type IN ? AND paid = ?", adjustments, f.Kind == "paid")
+	}
+	return picked.Where("type = ?", f.Kind)
 }
 
 // CallLines returns a call's postings, its refund among them.
@@ -192,24 +213,4 @@ func eachChunk(each func(Line) error, after func(Line) *gorm.DB) error {
 			}
 		}
 	}
-}
-
-// ExportCalls passes on every one of an account's calls that a filter picks, newest first, from one snapshot.
-func (r Reports) ExportCalls(ctx context.Context, filter Filter, each func(Call) error) error {
-	return r.DB.Snapshot(ctx, func(ctx context.Context, tx *database.Tx) error {
-		for last := (Call{}); ; {
-			chunk, err := readCalls(tx.ORM(ctx), filter, last, exportedAtOnce)
-			if err != nil || len(chunk) == 0 {
-				return err
-			}
-			for _, last = range chunk {
-				if !filter.matches(last) {
-					continue
-				}
-				if err := each(last); err != nil {
-					return err
-				}
-			}
-		}
-	})
 }

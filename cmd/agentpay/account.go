@@ -11,6 +11,7 @@ import (
 	"github.com/agentpay/agentpay/app/account"
 	"github.com/agentpay/agentpay/dashboard"
 	"github.com/agentpay/agentpay/internal/gateway"
+	"github.com/agentpay/agentpay/internal/refusal"
 	"github.com/agentpay/agentpay/ledger/money"
 )
 
@@ -19,7 +20,7 @@ const passwordReadMax = 1024
 type accountCommands struct {
 	Create accountCreate `cmd:"" help:"Create an account and its owner."`
 	Credit accountCredit `cmd:"" help:"Add to an account's main balance."`
-	Debit  accountDebit  `cmd:"" help:"Take from an account's main balance."`
+	Debit  accountDebit  `cmd:"" help:"Take from an account's main balance, and then from its wallets."`
 	Reset  accountReset  `cmd:"" help:"End a user's password and every other way in, and print a one-time link."`
 	Show   accountShow   `cmd:"" help:"Show an account's balance, wallets and keys."`
 }
@@ -54,33 +55,54 @@ type adjustment struct {
 	Email     string      `arg:"" help:"The account's e-mail address."`
 	Amount    money.Money `arg:"" help:"Dollars, such as 10 or 0.25."`
 	Reference string      `placeholder:"R" help:"Your own name for this change, such as an invoice number. Repeating it moves nothing."`
-	Paid      bool        `help:"Money changed hands for it. Default: it is promotional."`
 }
 
 type accountCredit struct {
 	Change adjustment `embed:""`
+	Paid   bool       `help:"Money changed hands for it. Default: it is promotional."`
 }
 
 func (c accountCredit) Run(ctx context.Context, globals *Globals) error {
-	return c.Change.apply(ctx, globals, "Credited", account.Adjustment{})
+	var credit account.Adjustment
+	if c.Paid {
+		credit.Kind = account.Paid
+	}
+	return c.Change.apply(ctx, globals, "Credited", credit)
 }
 
 type accountDebit struct {
-	Change adjustment `embed:""`
+	Change      adjustment `embed:""`
+	Undoes      string     `placeholder:"R" help:"The reference of the credit that this undoes, whose kind it takes."`
+	Paid        bool       `xor:"kind" help:"Money was paid back for it. Default: the kind of the credit that it undoes."`
+	Promotional bool       `xor:"kind" help:"No money changed hands for it."`
 }
 
 func (c accountDebit) Run(ctx context.Context, globals *Globals) error {
-	return c.Change.apply(ctx, globals, "Debited", account.Adjustment{Debit: true})
+	debit := account.Adjustment{Debit: true, Undoes: c.Undoes}
+	switch {
+	case c.Paid:
+		debit.Kind = account.Paid
+	case c.Promotional:
+		debit.Kind = account.Promotional
+	}
+	err := c.Change.apply(ctx, globals, "Debited", debit)
+	if refused := refusal.From(err); refused != nil && refused.Details["field"] == "kind" {
+		return fmt.Errorf("%w (the flags are --paid, --promotional and --undoes)", err)
+	}
+	return err
 }
 
 func (a adjustment) apply(ctx context.Context, globals *Globals, verb string, change account.Adjustment) error {
 	return globals.onAccount(ctx, a.Email, func(g *gateway.Gateway, owner account.Account) error {
-		change.AccountID, change.Amount, change.Reference, change.Paid = owner.ID, a.Amount, a.Reference, a.Paid
+		change.AccountID, change.Amount, change.Reference = owner.ID, a.Amount, a.Reference
 		done, err := g.Accounts.Adjust(ctx, change)
 		if err != nil {
 			return err
 		}
-		text := fmt.Sprintf("%s %s.", verb, done.Amount)
+		text := fmt.Sprintf("%s %s (%s).", verb, done.Amount, done.Kind)
+		for _, part := range done.FromWallets {
+			text += fmt.Sprintf(" %s came from the wallet %q.", part.Amount, part.Name)
+		}
 		if done.Repeated {
 			text = fmt.Sprintf("Reference %q was posted before, so nothing moved.", done.Reference)
 		}

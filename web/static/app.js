@@ -10,7 +10,7 @@ const busyMaxMs = 10000;
 function guardForm(event) {
   const form = event.target;
   if (!(form instanceof HTMLFormElement) || form.method !== "post") return;
-  const question = form.dataset.confirm;
+  const question = event.submitter?.dataset.confirm ?? form.dataset.confirm;
   if (form.ariaBusy || (question && !confirm(question))) {
     event.preventDefault();
     return;
@@ -21,6 +21,30 @@ function guardForm(event) {
 
 function freeForms() {
   for (const form of document.forms) form.ariaBusy = null;
+}
+
+/**
+ * Carries the key that was just picked in the playground over to the links that choose a capability.
+ * @param {Event} event
+ */
+function keepKey({ target }) {
+  if (!(target instanceof HTMLSelectElement) || target.name !== "key_id") return;
+  for (const link of document.querySelectorAll("a[data-keeps-key]")) {
+    if (link instanceof HTMLAnchorElement) link.href = withKey(link.href, target.value);
+  }
+  history.replaceState(null, "", withKey(location.href, target.value));
+  // The warning was about the key that was chosen before.
+  document.getElementById("key-warning")?.remove();
+}
+
+/**
+ * @param {string} address
+ * @param {string} key
+ */
+function withKey(address, key) {
+  const url = new URL(address);
+  url.searchParams.set("key", key);
+  return url.href;
 }
 
 /** @param {Element} button */
@@ -54,6 +78,7 @@ async function follow(shown) {
 }
 
 addEventListener("submit", guardForm);
+addEventListener("change", keepKey);
 addEventListener("pageshow", freeForms);
 addEventListener("click", ({ target }) => target instanceof Element && target.matches("[data-copy]") && copy(target));
 const shown = document.querySelector("[data-refresh]")?.getAttribute("data-refresh");

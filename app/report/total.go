@@ -1,0 +1,108 @@
+package report
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"gorm.io/gorm"
+
+	"github.com/agentpay/agentpay/internal/database"
+	"github.com/agentpay/agentpay/ledger/money"
+)
+
+// Total sums the calls that a filter picks. Spent is Charged less Refunded, and Held is for those still open.
+type Total struct {
+	Calls    int64       `json:"calls"`
+	Open     int64       `json:"open"`
+	Charged  money.Money `json:"charged"`
+	Refunded money.Money `json:"refunded"`
+	Spent    money.Money `json:"spent"`
+	Held     money.Money `json:"held"`
+	// Partial means that only the latest calls were looked through, and that older ones may match too.
+	Partial bool `json:"partial"`
+}
+
+// Total reads the daily sums where they can answer the filter. Otherwise it looks through as many calls as a page may.
+func (r Reports) Total(ctx context.Context, filter Filter) (Total, error) {
+	return r.total(ctx, filter, readAtOnce*readsMax)
+}
+
+// WholeTotal is a Total that is never partial, and may take as long as an export.
+func (r Reports) WholeTotal(ctx context.Context, filter Filter) (Total, error) {
+	return r.total(ctx, filter, math.MaxInt)
+}
+
+func (r Reports) total(ctx context.Context, filter Filter, lookedAtMax int) (total Total, err error) {
+	if filter, err = filter.checked(); err != nil {
+		return total, err
+	}
+	if filter.fitsSums() {
+		total, err = totalFromSums(r.DB.ORM(ctx), filter)
+	} else {
+		err = r.DB.Snapshot(ctx, func(ctx context.Context, tx *database.Tx) error {
+			whole, err := walkCalls(tx.ORM(ctx), filter, lookedAtMax, total.add)
+			total.Partial = !whole
+			return err
+		})
+	}
+	total.Spent = total.Charged.Sub(total.Refunded)
+	return total, err
+}
+
+func (t *Total) add(call Call) error {
+	t.Calls++
+	t.Charged = t.Charged.Add(call.Charged)
+	t.Refunded = t.Refunded.Add(call.Refunded)
+	if call.FinishedAt == nil {
+		t.Open++
+	}
+	if call.FinishedAt == nil && call.Source == "wallet" {
+		t.Held = t.Held.Add(call.Reserved)
+	}
+	return nil
+}
+
+// fitsSums reports whether the daily sums tell apart all that the filter does. Those of all accounts have no keys.
+func (f Filter) fitsSums() bool {
+	return slices.Contains([]string{"", "open", "released"}, f.Status) &&
+		f.TriedOn == "" && f.FailedOn == "" && f.ChargedIn == Period{} &&
+		(f.AccountID != "" || f.KeyID == "" && f.WalletID == "")
+}
+
+// totalFromSums adds the open calls, which are not in the sums yet, in the same statement.
+func totalFromSums(orm *gorm.DB, f Filter) (total Total, err error) {
+	picked := `@endpoint IN ('', endpoint) AND @provider IN ('', provider) AND @source IN ('', CAST(source AS text))`
+	if f.KeyID != "" {
+		picked += ` AND key_id IN ` + keyAndBelow
+	}
+	if f.WalletID != "" {
+		picked += ` AND key_id IN (SELECT id FROM agent_keys WHERE account_id = @account AND wallet_id = @wallet)`
+	}
+	until := cmp.Or(f.Until, endOfTime)
+	err = orm.Raw(`
+		SELECT ended + open AS calls, open, charged, refunded, held FROM (
+			SELECT coalesce(sum(CASE WHEN @status = '' THEN calls ELSE failed END), 0) AS ended,
+				coalesce(sum(charged) FILTER (WHERE @status = ''), 0) AS charged,
+				coalesce(sum(refunded) FILTER (WHERE @status = ''), 0) AS refunded
+			FROM usage
+			WHERE @status <> 'open' AND account_id = @account AND day >= @first AND day < @last AND `+picked+`
+		) summed, (
+			SELECT count(*) AS open, coalesce(sum(reserved) FILTER (WHERE source = 'wallet'), 0) AS held
+			FROM invocations
+			WHERE @status <> 'released' AND finished_at IS NULL AND @account IN ('', account_id)
+				AND created_at >= @since AND created_at < @until AND `+picked+`
+		) unfinished`,
+		map[string]any{
+			"account": f.AccountID, "key": f.KeyID, "wallet": f.WalletID, "endpoint": f.Endpoint, "provider": f.Provider,
+			"source": f.Source, "status": f.Status, "since": f.Since, "until": until,
+			"first": f.Since.Format(time.DateOnly), "last": until.Format(time.DateOnly),
+		}).Scan(&total).Error
+	if err != nil {
+		return total, fmt.Errorf("sum the calls: %w", err)
+	}
+	return total, nil
+}

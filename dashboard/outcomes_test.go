@@ -1,0 +1,198 @@
+package dashboard_test
+
+import (
+	"encoding/json"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/agentpay/agentpay/app/account"
+	"github.com/agentpay/agentpay/capabilities"
+	"github.com/agentpay/agentpay/internal/gateway"
+	. "github.com/agentpay/agentpay/internal/gateway/gatewaytest"
+	"github.com/agentpay/agentpay/ledger/money"
+)
+
+// twoProviders serve one model, and are tried in this order.
+const twoProviders = `
+providers:
+  - {name: first, type: openai, base_url: $UPSTREAM/first, models: [{id: flat, per_call: 0.01}]}
+  - {name: second, type: openai, base_url: $UPSTREAM/second, models: [{id: flat, per_call: 0.01}]}
+`
+
+func checkHostname(name string) string {
+	return `{"endpoint":"threat.hostname_reputation.v1","input":{"hostname":"` + name + `"}}`
+}
+
+// answerFirst has the provider "first" give one answer, and any other a completion that cost 0.001.
+func answerFirst(w *World, status int, body string) {
+	w.Upstream.Handle(func(reply http.ResponseWriter, request *http.Request) {
+		text := `{"choices":[{"message":{"content":"Hi"}}],"usage":{"prompt_tokens":1,"completion_tokens":1,"cost":0.001}}`
+		if strings.HasPrefix(request.URL.Path, "/first") {
+			reply.WriteHeader(status)
+			text = body
+		}
+		_, _ = reply.Write([]byte(text))
+	})
+}
+
+// provisionalBill makes every call deliver a result whose cost is not final.
+func provisionalBill(price string) func(*gateway.Options) {
+	return Delivering(capabilities.Outcome{
+		Result:      json.RawMessage(`{"text":"Hi"}`),
+		Bill:        capabilities.BillOf("call", 1, money.MustParse(price)),
+		Provisional: &capabilities.Pending{Handle: "run-1", After: time.Hour},
+	})
+}
+
+func TestACallIsShownByWhatCameOfIt(t *testing.T) {
+	t.Parallel()
+	w, _ := Start(t, Providers)
+	agent := w.Agent("1")
+	owner := ownerOf(w, agent)
+	wantShown := func(call Reply, badge, tone string) page {
+		t.Helper()
+		shown := owner.open(owner.home + "/calls/" + call.At("id"))
+		listed := owner.open(owner.home + "/calls").one(`tr:has([href$="` + call.At("id") + `"]) .badge`)
+		wantEqual(t, "the heading's badge", shown.text("h1 .badge"), badge)
+		wantEqual(t, "the list's badge", textOf(listed), badge)
+		wantEqual(t, "the tone of "+badge, attribute(listed, "class"), "badge "+tone)
+		wantEqual(t, "a page that says Succeeded", strings.Contains(shown.text("main"), "Succeeded"), badge == "Succeeded")
+		return shown
+	}
+
+	flagged := agent.Buy(checkHostname("pg1-test-flagged.invalid")).Want(200, "result.status", "flagged")
+	banner := wantShown(flagged, "Flagged", "bad").text("main > .banner")
+	if !strings.Contains(banner, flagged.At("result.reasons.0.message")) {
+		t.Errorf("the banner does not give the reason: %s", banner)
+	}
+	unknown := agent.Buy(`{"endpoint":"threat.domain_age.v1","input":{"domain":"pg1-test-unknown.invalid"}}`)
+	wantShown(unknown.Want(200, "result.status", "unknown"), "Inconclusive", "warn")
+	wantShown(agent.Buy(checkHostname("pg1-test-clean.invalid")).Want(200), "No flags", "")
+	wantShown(agent.Buy(Chat("flat", "")).Want(200), "Succeeded", "good")
+
+	w.Upstream.Answer(400, `{"error":{"message":"The prompt is too long"}}`)
+	refused := agent.Buy(Chat("flat", "")).Want(200, "status", "succeeded")
+	wantShown(refused, "Refused", "bad").want(200, "HTTP 400: The prompt is too long")
+	w.Upstream.Answer(200, `<html>`)
+	wantShown(agent.Buy(Chat("flat", "")).Want(200), "Incomplete", "warn")
+
+	for filter, call := range map[string]Reply{"flagged": flagged, "refused": refused} {
+		owner.manager().get(owner.home+"/calls?status="+filter).
+			Want(200, "data.calls.0.id", call.At("id"), "data.calls.0.verdict", filter, "data.calls.1", Absent)
+	}
+	// The verdict outlives the result.
+	w.Pass(31 * 24 * time.Hour)
+	owner = ownerOf(w, agent)
+	wantShown(flagged, "Flagged", "bad")
+}
+
+func TestAProvidersHealthComesFromItsAttempts(t *testing.T) {
+	t.Parallel()
+	w, server := Start(t, twoProviders)
+	agent, operator := w.Agent("1"), newOperator(w)
+	row := func(name string) string {
+		return operator.open(office + "/providers").text(`tr:has([href$="provider=` + name + `"])`)
+	}
+	wantRow := func(name string, sayings ...string) {
+		t.Helper()
+		for _, saying := range sayings {
+			if got := row(name); !strings.Contains(got, saying) {
+				t.Errorf("the row of %s does not say %q: %s", name, saying, got)
+			}
+		}
+	}
+	wantRow("first", "No calls today")
+
+	answerFirst(w, 404, `{"error":{"message":"No such model"}}`)
+	agent.Buy(Chat("flat", "")).Want(200)
+	wantRow("first", "Failing", "HTTP 404: No such model")
+
+	answerFirst(w, 500, `{"error":{"message":"Out of memory"}}`)
+	movedOn := agent.Buy(Chat("flat", "")).Want(200, "status", "succeeded")
+	server.Sweep()
+	wantRow("first", "HTTP 500: Out of memory")
+	wantRow("second", "No failures today")
+	operator.manager().get(office+"/providers").
+		Want(200, "data.providers.3.name", "first", "data.providers.3.calls_today", "2", "data.providers.3.failed_today", "2")
+	failures := operator.open(office + "/providers").follow(`[href*="failed_on=first"]`)
+	wantEqual(t, "the rows behind the failures", len(failures.all("tbody tr")), 2)
+
+	call := "/dashboard/accounts/" + agent.AccountID + "/calls/" + movedOn.At("id")
+	operator.open(call).want(200, "first Provider unavailable HTTP 500: Out of memory", "second Delivered")
+	owner := ownerOf(w, agent)
+	if strings.Contains(owner.open(call).body+owner.manager().get(call).Body, "Out of memory") {
+		t.Error("a customer is shown the operator's trouble")
+	}
+}
+
+func TestTheCostOfAFailedAttemptCounts(t *testing.T) {
+	t.Parallel()
+	w, _ := Start(t, twoProviders)
+	agent, api := w.Agent("1"), newOperator(w).manager()
+	const billedFailure = `{"error":{"message":"The model crashed"},"usage":{"cost":0.004}}`
+
+	answerFirst(w, 200, billedFailure)
+	agent.Buy(Chat("flat", "")).Want(200, "status", "succeeded")
+	api.get(office).Want(200, "data.usage.total.cost", "0.005000",
+		"data.usage.by_provider.0.name", "second", "data.usage.by_provider.0.cost", "0.001000",
+		"data.usage.by_provider.1.name", "first", "data.usage.by_provider.1.cost", "0.004000")
+
+	w.Upstream.Answer(200, billedFailure)
+	agent.Buy(Chat("flat", "")).Want(503, "billing.charged_amount", "0.000000")
+	api.get(office).Want(200, "data.usage.total.cost", "0.013000", "data.usage.total.spent", "0.010000")
+
+	// A failure whose cost is known does not stand in for a success whose cost is not.
+	w.Upstream.Answer(200, Completion(1, 1))
+	agent.Buy(Chat("flat", "")).Want(200)
+	api.open(office).want(200, "Margin, at most $0.007")
+}
+
+func TestSettlingInReviewChargesTheAmountThatItNames(t *testing.T) {
+	t.Parallel()
+	w := New(t, "")
+	w.Serve(gateway.RoleAll, provisionalBill("0.08"))
+	agent, operator := w.AgentWith("1", account.Policy{MaxCharge: Dollars("0.07")}), newOperator(w)
+	agent.Await(agent.Submit(Fetch(w.Upstream.URL)), "status", "unknown")
+	w.Pass(61 * time.Second)
+	question := func(inbox page) string { return attribute(inbox.one(`form:has([value=settle])`), "data-confirm") }
+
+	inbox := operator.open(office + "/review")
+	if !strings.Contains(question(inbox), "$0.07") {
+		t.Errorf("the question is %q, for a hold of $0.05, a price of $0.08 and a limit of $0.07", question(inbox))
+	}
+	owner := ownerOf(w, agent)
+	owner.manager().post(owner.home+"/keys/"+agent.ID, `{"max_charge":"0.06"}`).Want(200, "success", "true")
+	release := inbox.fill("Release")
+	inbox = inbox.press("Settle").want(422, "$0.06")
+	agent.WantBalance("0.95", "0.05")
+	inbox.press("Settle").want(200, "charging $0.06")
+	agent.WantBalance("0.94", "0")
+	release.send().want(404)
+}
+
+func TestAReleaseInReviewNeverCountsAgainstTheCustomer(t *testing.T) {
+	t.Parallel()
+	w := New(t, `limits: {daily_loss: "0.01", uncharged_calls_per_minute: 1}`)
+	w.Serve(gateway.RoleAll, provisionalBill("0.02"))
+	agent, api := w.Agent("1"), newOperator(w).manager()
+	for range 2 {
+		call := agent.Await(agent.Submit(Fetch(w.Upstream.URL)).Want(202), "status", "unknown")
+		api.post(office+"/review/"+call.At("id"), `{"action":"release"}`).Want(200, "success", "true")
+	}
+	agent.WantBalance("1", "0")
+	api.get(office).Want(200, "data.usage.total.loss", "0.040000")
+}
+
+func TestAFaultThatTheScheduledAuditFoundIsShown(t *testing.T) {
+	t.Parallel()
+	w, _ := Start(t, "")
+	agent, operator := w.Agent("1"), newOperator(w)
+	operator.open(office+"/audit").press("Run an audit").want(200, "The books were sound")
+	w.Tampered()
+	w.Exec(`UPDATE wallets SET available = 2`)
+	w.Pass(time.Hour)
+	w.Must(w.AuditIfDue(t.Context()))
+	operator.open(office).want(200, "the books are off").follow(".banner a").want(200, agent.WalletID)
+}

@@ -1,0 +1,59 @@
+package dashboard
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/agentpay/agentpay/internal/refusal"
+)
+
+// A form that writes back a whole record carries the record as it was shown, in this hidden field.
+const seenField = "seen"
+
+// refuseIfStale refuses a page's form if its record has changed since the page was made. Current is the record as
+// the form's fields would now hold it, read under the lock that the write takes. The form is then shown again with
+// what was typed, and with the newer value in each field that was left alone, so saving again loses nothing unseen.
+func (r *request) refuseIfStale(current url.Values) error {
+	if r.api {
+		return nil
+	}
+	seen, _ := url.ParseQuery(r.form.Get(seenField)) // What cannot be read differs, and is refused.
+	var changes []string
+	for _, name := range changedFields(seen, current) {
+		value := cmp.Or(strings.Join(current[name], ", "), "not set")
+		changes = append(changes, fmt.Sprintf("%s is now %s", words(name), value))
+		if sameValues(r.form[name], seen[name]) {
+			r.form[name] = current[name]
+		}
+	}
+	if len(changes) == 0 {
+		return nil
+	}
+	r.form.Set(seenField, current.Encode())
+	return refusal.New(refusal.IdempotencyConflict,
+		"this was changed after you opened the page, so nothing was saved. %s. "+
+			"The form now has those changes and what you typed: check it, and save again", strings.Join(changes, "; "))
+}
+
+func changedFields(before, after url.Values) (names []string) {
+	for _, record := range []url.Values{before, after} {
+		for name := range record {
+			if !sameValues(before[name], after[name]) && !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// sameValues ignores order, and takes an empty field for a missing one.
+func sameValues(a, b []string) bool {
+	set := func(values []string) []string {
+		return slices.DeleteFunc(slices.Sorted(slices.Values(values)), func(value string) bool { return value == "" })
+	}
+	return slices.Equal(set(a), set(b))
+}
