@@ -94,8 +94,17 @@ func TestAPayerThatTheTokenBarsIsToldSo(t *testing.T) {
 func TestNoWorkIsDoneOnCreditUntilASettleSucceeds(t *testing.T) {
 	t.Parallel()
 	w := New(t, "")
+	w.Configure(w.SettingsWith("") + "metrics_listen: 127.0.0.1:0")
+	other := w.Serve(gateway.RoleAll)
 	w.Serve(gateway.RoleAll)
-	w.Serve(gateway.RoleAll)
+	wantReported := func(failing bool) {
+		t.Helper()
+		inMetrics := strings.Contains(w.Request("GET", other.MetricsURL, "").Body, `agentpay_x402_outage{part="settle"} 1`)
+		byDoctor := strings.Contains(fmt.Sprint(w.Doctor()), "{payments false")
+		if inMetrics != failing || byDoctor != failing {
+			t.Errorf("the metrics report an outage: %t, and the doctor: %t", inMetrics, byDoctor)
+		}
+	}
 	first, payer := w.Payer(0), w.Payer(1)
 	early := payer.SignSearch("early")
 	w.Facilitator.Always(Settle, Say(402, planUsedUp))
@@ -113,6 +122,7 @@ func TestNoWorkIsDoneOnCreditUntilASettleSucceeds(t *testing.T) {
 	wantOperatorsTrouble(t, refused)
 	wantOperatorsTrouble(t, payer.Search("another"))
 	w.Upstream.WantRequests(2)
+	wantReported(true)
 
 	// A payer that was turned away is not collected from behind its back.
 	w.Facilitator.Always(Settle)
@@ -127,6 +137,7 @@ func TestNoWorkIsDoneOnCreditUntilASettleSucceeds(t *testing.T) {
 	}
 	_, usual := buy(first, "next")
 	usual.Want(200, "billing.source", "x402")
+	wantReported(false)
 	payer.WantBalance("0", "0")
 	w.WantReceived("0.011")
 }
