@@ -16,6 +16,7 @@ import (
 
 	"github.com/agentpay/agentpay/app/account"
 	"github.com/agentpay/agentpay/app/identity"
+	"github.com/agentpay/agentpay/app/payment"
 	"github.com/agentpay/agentpay/internal/refusal"
 	"github.com/agentpay/agentpay/web"
 )
@@ -95,6 +96,15 @@ func (v view) InAccount() bool { return v.Account.ID != "" && strings.HasPrefix(
 
 // Seated reports whether the user belongs to the account, and does not just see it as an operator.
 func (v view) Seated() bool { return v.request.seat(v.Account.ID) != nil }
+
+// Outages lists, for an operator alone, the parts of taking x402 payments that are failing.
+func (v view) Outages() []payment.Outage {
+	if v.User == nil || !v.User.Operator {
+		return nil
+	}
+	outages, _ := v.request.Inbox.Payments.Outages(v.request.ctx) // The page matters more than its notice.
+	return outages
+}
 
 // Can reports whether the user's role in the account covers another.
 func (v view) Can(role account.Role) bool { return v.Account.Role.Covers(role) }
