@@ -121,7 +121,8 @@ func (s *Service) Children(ctx context.Context, parent Key, offset, limit int) (
 		return nil, 0, err
 	}
 	newest := total - int64(offset)
-	err = s.db.ORM(ctx).Where("parent_id = ? AND child_number > ? AND child_number <= ?", parent.ID, newest-int64(limit), newest).
+	err = s.db.ORM(ctx).
+		Where("parent_id = ? AND child_number > ? AND child_number <= ?", parent.ID, newest-int64(limit), newest).
 		Order("child_number DESC").Find(&children).Error
 	for i := range children {
 		children[i] = children[i].Within([]Key{parent}, now)

@@ -55,8 +55,9 @@ func (s *Service) PaceRead(ctx context.Context, caller Caller, weight int) error
 	wait, allowed := keyPace.take(time.Now(), time.Duration(weight)*time.Second/time.Duration(s.readsPerSecond))
 	if !allowed {
 		chores.Pause(ctx, refusalDelay)
-		return refusal.New(refusal.RateLimited, "this key reads more than %d times a second (limits.reads_per_second): "+
-			"poll less often, or wait for a call with Prefer: wait", s.readsPerSecond).
+		return refusal.New(refusal.RateLimited,
+			"this key reads more than %d times a second (limits.reads_per_second): "+
+				"poll less often, or wait for a call with Prefer: wait", s.readsPerSecond).
 			With("reason", "reads_per_second").With("retry_after", 1)
 	}
 	if wait > 0 {

@@ -25,7 +25,8 @@ func TestAFloodOfReadsIsRefusedAndTakesNothingElseFromItsKey(t *testing.T) {
 	noisy := w.Agent("1")
 	noisy.Get("/key").Want(200)
 	flood := AtOnce(400, func(int) Reply { return noisy.Get("/invocations?page_size=100") })
-	firstRefusal(t, flood).Want(429, "code", "rate_limited", "reason", "reads_per_second").WantHeader("Retry-After", "1")
+	firstRefusal(t, flood).Want(429, "code", "rate_limited", "reason", "reads_per_second").
+		WantHeader("Retry-After", "1")
 
 	noisy.Buy(Chat("flat", "")).Want(200)
 	noisy.Sibling().Get("/invocations?page_size=100").Want(200)
@@ -54,11 +55,15 @@ func TestEveryDoorBoundsItsReads(t *testing.T) {
 		{"POST", "/api/a2a", RPC("tasks/get", id)},
 	} {
 		agent := w.Agent("1")
-		replies := AtOnce(20, func(int) Reply { return w.Request(read.method, read.path, read.body, agent.Bearer()...) })
-		if !slices.ContainsFunc(replies, func(reply Reply) bool { return strings.Contains(reply.Body, "reads_per_second") }) {
+		replies := AtOnce(20, func(int) Reply {
+			return w.Request(read.method, read.path, read.body, agent.Bearer()...)
+		})
+		refused := func(reply Reply) bool { return strings.Contains(reply.Body, "reads_per_second") }
+		if !slices.ContainsFunc(replies, refused) {
 			t.Errorf("no read was refused: %+v", read)
 		}
-		w.MCP("llm_chat_v1", `{"model":"flat","messages":[{"role":"user","content":"Hi"}]}`, agent.Bearer()...).Want(200)
+		w.MCP("llm_chat_v1", `{"model":"flat","messages":[{"role":"user","content":"Hi"}]}`,
+			agent.Bearer()...).Want(200)
 		agent.WantBalance("0.99", "0")
 	}
 }

@@ -123,7 +123,8 @@ var sumRules = []ledger.Rule{
 			count(called), count(number), coalesce(max(number), 0))
 		FROM (SELECT key_id, id, true AS called FROM invocations WHERE key_id IS NOT NULL) calls
 		FULL JOIN (SELECT key_id, invocation_id AS id, number FROM call_numbers) numbers USING (key_id, id)
-		GROUP BY key_id HAVING (count(called), count(number), max(number)) IS DISTINCT FROM (count(*), count(*), count(*))`},
+		GROUP BY key_id
+		HAVING (count(called), count(number), max(number)) IS DISTINCT FROM (count(*), count(*), count(*))`},
 
 	{Name: "the sums behind reports equal the finished calls", Query: `
 		SELECT coalesce(nullif(account_id, ''), 'all accounts'), format('on %s they show %s and the calls %s', day, summed.figures, called.figures)

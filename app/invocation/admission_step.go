@@ -122,7 +122,7 @@ func (a *admissionStep) join(b *batch) (*store.Call, error) {
 }
 
 func mayExist(id string) *refusal.Error {
-	return refusal.New(refusal.ServiceUnavailable, "the database stopped answering as %s was admitted, so it may run and "+
-		"be charged: read it by its id, or send the same request again, which will not pay twice", id).
+	return refusal.New(refusal.ServiceUnavailable, "the database stopped answering as %s was admitted, so it may "+
+		"run and be charged: read it by its id, or send the same request again, which will not pay twice", id).
 		With("invocation_id", id)
 }

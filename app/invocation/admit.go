@@ -56,7 +56,9 @@ func (s *Service) Invoke(ctx context.Context, request Request, wait time.Duratio
 }
 
 // accept admits a request under a new id, or returns the call that it repeats.
-func (s *Service) accept(ctx context.Context, id string, request Request, wait time.Duration) (call *store.Call, err error) {
+func (s *Service) accept(
+	ctx context.Context, id string, request Request, wait time.Duration,
+) (call *store.Call, err error) {
 	if err := s.CheckIdempotencyKey(request.IdempotencyKey); err != nil {
 		return nil, err
 	}

@@ -67,7 +67,7 @@ func (s *Service) storeDepartures(ctx context.Context) error {
 	if len(unstored) == 0 {
 		return nil
 	}
-	err := store.StoreDepartures(ctx, s.config.DB.ForUpkeep(), unstored)
+	err := store.WriteDepartures(ctx, s.config.DB.ForUpkeep(), unstored)
 	d.overdue.Store(err != nil)
 	if err != nil {
 		return err

@@ -109,7 +109,9 @@ func (d door) read(c echo.Context, read func(echo.Context) ([]byte, error)) (ask
 }
 
 // request makes a call of what is left of a body.
-func (d door) request(c echo.Context, caller account.Caller, endpoint string, asked fields) (request invocation.Request, err error) {
+func (d door) request(
+	c echo.Context, caller account.Caller, endpoint string, asked fields,
+) (request invocation.Request, err error) {
 	request = invocation.Request{Caller: caller, Endpoint: endpoint, RequestID: wire.RequestID(c), Wide: true}
 	var ceiling *string
 	if asked.take("max_charge", &ceiling) != nil {
@@ -136,7 +138,8 @@ func (d door) buy(c echo.Context, request invocation.Request) (invocation.Invoca
 	}
 	c.Response().Header().Set(invocationHeader, made.ID)
 	if unfinished(made) && invocation.DeliveryIn(ctx).Abandon() {
-		return made, refusal.New(refusal.ProviderBusy, "the call did not start in time, and nothing was charged: try again later")
+		return made, refusal.New(refusal.ProviderBusy,
+			"the call did not start in time, and nothing was charged: try again later")
 	}
 	return made, failureOf(made)
 }

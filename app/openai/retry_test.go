@@ -126,7 +126,7 @@ func TestAQueuedCallWhoseCallerLeftIsCancelled(t *testing.T) {
 	for _, door := range heldDoors {
 		agent := w.Agent("1")
 		waiting := door.begin(w, agent)
-		Eventually(t, "the call is queued", func() bool { return w.Count("invocations WHERE finished_at IS NULL") == 1 })
+		Eventually(t, "it is queued", func() bool { return w.Count("invocations WHERE finished_at IS NULL") == 1 })
 		waiting.HangUp()
 		awaitEnds(w)
 		agent.WantBalance("1", "0")

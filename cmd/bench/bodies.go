@@ -65,7 +65,8 @@ func (c bodiesCommand) Run(ctx context.Context) error {
 		fmt.Printf("Another account's %d one-line chats took %.0f ms (p50), and %.0f ms at worst.\n",
 			len(quiet), beside.percentile(50), beside.percentile(100))
 		report(fmt.Sprintf("within %d MB", bodiesMegabytesMax), megabytes <= bodiesMegabytesMax)
-		report(fmt.Sprintf("the other account's chats within %d ms", quietCallMaxMs), beside.percentile(100) <= quietCallMaxMs)
+		report(fmt.Sprintf("the other account's chats within %d ms", quietCallMaxMs),
+			beside.percentile(100) <= quietCallMaxMs)
 		return nil
 	})
 }

@@ -63,11 +63,13 @@ func (c floodCommand) Run(ctx context.Context) error {
 				return err
 			}
 			alone, seconds := (before.rate+after.rate)/2, (c.Warmup + c.Duration).Seconds()
-			fmt.Printf("%-16s %12.0f %12.0f %6.2f %11.0f %10.0f %8d\n", each.name, alone, beside.rate, beside.rate/alone,
+			fmt.Printf("%-16s %12.0f %12.0f %6.2f %11.0f %10.0f %8d\n",
+				each.name, alone, beside.rate, beside.rate/alone,
 				float64(counts.answered.Load())/seconds, float64(counts.refused.Load())/seconds, counts.unready.Load())
 			least, unready, before = min(least, beside.rate/alone), unready+counts.unready.Load(), after
 		}
-		report(fmt.Sprintf("at least %.1f of the paid rate beside each flood; the least is %.2f", floodKeptShareMin, least),
+		report(fmt.Sprintf("at least %.1f of the paid rate beside each flood; the least is %.2f",
+			floodKeptShareMin, least),
 			least >= floodKeptShareMin)
 		report("ready throughout", unready == 0)
 		return nil

@@ -13,8 +13,8 @@ const keptShareMin = 0.8
 
 // pastPayloads gives the calls of the last 30 days an input and a result, as retention would have left them.
 const pastPayloads = `INSERT INTO payloads SELECT 'pld' || substr(id, 4, 31) || part, convert_to(repeat('x', 200), 'UTF8'), created_at
-	FROM invocations, generate_series(0, 1) part WHERE created_at > now() - interval '29 days' AND idempotency_key = md5(id)
-	ON CONFLICT DO NOTHING`
+	FROM invocations, generate_series(0, 1) part
+	WHERE created_at > now() - interval '29 days' AND idempotency_key = md5(id) ON CONFLICT DO NOTHING`
 
 type historyCommand struct {
 	setup

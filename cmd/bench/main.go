@@ -29,7 +29,7 @@ type commandLine struct {
 	Overload overloadCommand `cmd:"" help:"What a flood from one key is told, and what it does to another key."`
 	Flood    floodCommand    `cmd:"" help:"The paid rate alone, and beside floods of wrong keys, polls and listings."`
 	Pages    pagesCommand    `cmd:"" help:"The time of a page of calls, by the size of the history."`
-	Bodies   bodiesCommand   `cmd:"" help:"Memory, and another account's wait, while one account sends many large chats."`
+	Bodies   bodiesCommand   `cmd:"" help:"Memory, and another account's wait, beside many large chats."`
 	Drill    drill.Command   `cmd:"" help:"Break a cluster under load, then check its books."`
 }
 

@@ -42,7 +42,8 @@ func (c pagesCommand) Run(ctx context.Context) error {
 			}
 			total := stored + 1 // The history is copied from one real call.
 			listings = append(listings,
-				&listing{key: keys[0], total: total, page: 1}, &listing{key: keys[0], total: total, page: total / pageSize})
+				&listing{key: keys[0], total: total, page: 1},
+				&listing{key: keys[0], total: total, page: total / pageSize})
 		}
 		err := r.connect(ctx, 1, func(_ context.Context, _ int, client connection) error {
 			// The pages take turns, so that a machine whose speed drifts affects all alike.

@@ -22,7 +22,7 @@ const (
 	inHandBytesLeast = 512 << 20
 	// Parsing takes several times a body's size, so only so much is parsed at once: in all, and for one account.
 	parsingBytesMax, accountParsingBytesMax = 48 << 20, 16 << 20
-	// parsingTimeMax ends the turn of a request that goes on to something slow, such as a payment, before its admission.
+	// parsingTimeMax ends the turn of a request whose admission waits for something slow, such as a payment.
 	parsingTimeMax = 5 * time.Second
 
 	// foretoldBodyBytes is the size from which a query that may spare parsing the body is cheaper than parsing it.
@@ -39,7 +39,8 @@ const (
 // bodyRoom shares a process's memory for bodies among accounts. Callers with no key count as one account.
 type bodyRoom struct {
 	site Site
-	// inHand is held from before a body is read until its request ends, and parsing from its last byte to its admission.
+	// inHand is held from before a body is read until its request ends.
+	// parsing is held from its last byte until its admission.
 	inHand, parsing *quota.Pool
 
 	mu sync.Mutex
@@ -178,6 +179,7 @@ func restartTimeouts(c echo.Context) {
 
 func noRoom() error {
 	return refusal.New(refusal.RateLimited, "there was no room for this body within %.0f seconds, beside the inputs "+
-		"that are in hand (limits.queued_input_bytes): let some calls finish, and send it again", roomWaitMax.Seconds()).
+		"that are in hand (limits.queued_input_bytes): let some calls finish, and send it again",
+		roomWaitMax.Seconds()).
 		With("reason", "queued_input_bytes")
 }

@@ -40,7 +40,8 @@ func (w *World) BeginWithoutBody(url, path string, bodyBytes int, headers ...str
 	w.T.Cleanup(func() { _ = socket.Close() })
 	w.Must(socket.SetDeadline(time.Now().Add(2 * waitMax)))
 
-	head := fmt.Sprintf("POST %s HTTP/1.1\r\nHost: test\r\nConnection: close\r\nContent-Length: %d\r\n", path, bodyBytes)
+	head := fmt.Sprintf("POST %s HTTP/1.1\r\nHost: test\r\nConnection: close\r\n", path)
+	head += fmt.Sprintf("Content-Length: %d\r\n", bodyBytes)
 	for pair := range slices.Chunk(headers, 2) {
 		head += pair[0] + ": " + pair[1] + "\r\n"
 	}

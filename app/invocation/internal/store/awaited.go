@@ -96,7 +96,8 @@ const twinsQuery = `
 				LATERAL (SELECT ` + callColumns + ` FROM invocations WHERE id = invocation_id LIMIT 1) call
 			WHERE (caller_gone OR live) AND process = holder
 				AND awaited.key_id = of_key AND awaited.request_hash = with_hash
-				AND billing <> 'released' AND (finished_at IS NULL OR finished_at > (SELECT agentpay_now() - $7::interval))
+				AND billing <> 'released'
+				AND (finished_at IS NULL OR finished_at > (SELECT agentpay_now() - $7::interval))
 			ORDER BY invocation_id LIMIT most) twin`
 
 func (b *Batch) readTwins(tx *database.Tx, needs []Needs, options Options) {
@@ -137,9 +138,9 @@ type Departure struct {
 	Answered bool
 }
 
-// StoreDepartures forgets the calls that were answered, and leaves the others to a retry.
+// WriteDepartures forgets the calls that were answered, and leaves the others to a retry.
 // It spares a call that another request has joined since.
-func StoreDepartures(ctx context.Context, db *database.DB, departures []Departure) error {
+func WriteDepartures(ctx context.Context, db *database.DB, departures []Departure) error {
 	var callIDs, requestIDs []string
 	var answered []bool
 	for _, each := range departures {
@@ -152,7 +153,8 @@ func StoreDepartures(ctx context.Context, db *database.DB, departures []Departur
 				WITH departed AS (
 					SELECT * FROM unnest($1::text[], $2::text[], $3::boolean[]) given (call_id, request, answered)
 				), forgotten AS (
-					DELETE FROM awaited_calls USING departed WHERE invocation_id = call_id AND request_id = request AND answered)
+					DELETE FROM awaited_calls USING departed
+					WHERE invocation_id = call_id AND request_id = request AND answered)
 				UPDATE awaited_calls SET process = '' FROM departed
 				WHERE invocation_id = call_id AND request_id = request AND NOT answered`, callIDs, requestIDs, answered)
 			return nil

@@ -150,7 +150,8 @@ func (b *Batch) readTurns(tx *database.Tx, needs []Needs) {
 	}
 	database.QueueRead(tx, func(last *waiter) { b.slots[last.Provider].line.lastTurns[last.ID] = last.Turn }, `
 		SELECT last.*
-		FROM (SELECT DISTINCT * FROM unnest($1::text[], $2::text[], $3::text[])) wanted (of_key, of_account, name), LATERAL (
+		FROM (SELECT DISTINCT * FROM unnest($1::text[], $2::text[], $3::text[])) wanted (of_key, of_account, name),
+		LATERAL (
 			(SELECT key_id AS id, provider, turn FROM invocations
 				WHERE waiting AND key_id = of_key AND provider = name ORDER BY turn DESC LIMIT 1)
 			UNION ALL

@@ -37,7 +37,7 @@ func TestAShortDrillPassesUntilFaultsArePlanted(t *testing.T) {
 	must(t, err)
 	findings, err = d.check(t.Context())
 	must(t, err)
-	findings = slices.DeleteFunc(findings, func(finding check.Finding) bool { return finding.Rule == check.ChargedTwice })
+	findings = slices.DeleteFunc(findings, func(found check.Finding) bool { return found.Rule == check.ChargedTwice })
 	if len(findings) != 1 || findings[0].Rule != check.Undelivered || findings[0].Subject != lost {
 		t.Fatalf("found %q, want only that %s never reached its caller", findings, lost)
 	}

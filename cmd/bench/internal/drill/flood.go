@@ -14,7 +14,7 @@ import (
 
 const (
 	floodClientsPerKind = 48
-	// A flood goes on until so many of its reads and of its wrong keys were refused, and so many calls were made beside it.
+	// A flood goes on until so many of its reads and wrong keys are refused, and so many calls are made beside it.
 	floodRefusals, floodCalls = 50, 50
 )
 

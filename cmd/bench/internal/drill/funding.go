@@ -78,7 +78,9 @@ func (a action) deposit(ctx context.Context, serial int64) error {
 }
 
 // payByX402 signs a request's challenge once, and then resends the request until its payment has ended.
-func (d *drill) payByX402(ctx context.Context, asked request, payer *ecdsa.PrivateKey) (got reply, answered bool, _ error) {
+func (d *drill) payByX402(
+	ctx context.Context, asked request, payer *ecdsa.PrivateKey,
+) (got reply, answered bool, _ error) {
 	got, answered = d.caller.ask(ctx, asked)
 	if got.httpStatus == http.StatusPaymentRequired {
 		terms, version, err := x402.ReadChallenge(got.header, got.body)

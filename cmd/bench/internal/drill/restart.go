@@ -65,7 +65,8 @@ func (d *drill) freeze(ctx context.Context, victim *process) error {
 		}
 		chores.Pause(ctx, silenceTime)
 		err := d.observer.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_stat_activity WHERE state = 'idle in transaction'
-			AND backend_xid IS NOT NULL AND state_change < clock_timestamp() - $1::interval)`, silenceTime/2).Scan(&caught)
+			AND backend_xid IS NOT NULL AND state_change < clock_timestamp() - $1::interval)`,
+			silenceTime/2).Scan(&caught)
 		if err != nil || !caught {
 			_ = thaw() // It fails only if the process has ended, which the drill reports.
 			return false

@@ -60,5 +60,6 @@ func (c *checker) checkChatCharges(chat Chat, calls []Call) {
 }
 
 func (c *checker) reportUndelivered(call Call) {
-	c.report(Undelivered, call.ID, "it was charged %d, and the client of %s got neither it nor its id", call.Charged, call.Name)
+	c.report(Undelivered, call.ID, "it was charged %d, and the client of %s got neither it nor its id",
+		call.Charged, call.Name)
 }

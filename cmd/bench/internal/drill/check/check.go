@@ -46,7 +46,10 @@ type checker struct {
 
 // Compare returns every breach of a rule. The load must have ended, and the gateway have had time to finish.
 func Compare(evidence Evidence, books Books, chain []Payment) []Finding {
-	c := &checker{Evidence: evidence, books: books, callsByID: map[string]Call{}, callsByName: map[string][]Call{}, flows: map[string]*flow{}}
+	c := &checker{
+		Evidence: evidence, books: books,
+		callsByID: map[string]Call{}, callsByName: map[string][]Call{}, flows: map[string]*flow{},
+	}
 	for _, call := range books.Calls {
 		if twins := c.callsByName[call.Name]; len(twins) > 0 && !call.Unkeyed {
 			c.report(ChargedTwice, call.ID, "%s also made %s", call.Name, twins[0].ID)

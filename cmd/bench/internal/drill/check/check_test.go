@@ -113,13 +113,16 @@ func (s *scene) chargeAnotherTry(named ...string) {
 
 func (s *scene) failAnotherTry() {
 	s.Calls = append(s.Calls, Call{
-		ID: "inv_3", Name: "paid", Key: "child", Status: "failed", Bill: "released", ErrorCode: "provider_unavailable", Unkeyed: true,
+		ID: "inv_3", Name: "paid", Key: "child", Status: "failed", Bill: "released",
+		ErrorCode: "provider_unavailable", Unkeyed: true,
 	})
 	s.visit("paid", 1)
 }
 
 func (s *scene) payOnChain() *PaidCall {
-	s.Calls = append(s.Calls, Call{ID: "inv_4", Name: "signed", Key: "root", Status: "succeeded", Bill: "settled", Charged: 121})
+	s.Calls = append(s.Calls, Call{
+		ID: "inv_4", Name: "signed", Key: "root", Status: "succeeded", Bill: "settled", Charged: 121,
+	})
 	s.post("inv_4", "call_payment", 121)
 	s.chain = append(s.chain, Payment{"tx_4", "payer", 121})
 	s.Visits["signed"] = []Visit{{Reply: "reply-4"}}
@@ -157,13 +160,29 @@ func TestEachRuleCanFail(t *testing.T) {
 		{"a chat is answered", func(s *scene) { s.asChat() }, sound, ""},
 		{"a chat is charged and dropped", func(s *scene) { s.asChat(); s.dropChat() }, Undelivered, "inv_1"},
 		{"a dropped chat is named", func(s *scene) { s.asChat(); s.dropChat("inv_1") }, sound, ""},
-		{"a chat is never answered", func(s *scene) { s.asChat(); s.dropChat("inv_1"); s.Chats[0].Refusal = "" }, Unanswered, "paid"},
+		{"a chat is never answered", func(s *scene) {
+			s.asChat()
+			s.dropChat("inv_1")
+			s.Chats[0].Refusal = ""
+		}, Unanswered, "paid"},
 		{"a retry pays again", func(s *scene) { s.asChat(); s.chargeAnotherTry() }, Undelivered, "inv_3"},
-		{"a retry pays again for a named call", func(s *scene) { s.asChat(); s.chargeAnotherTry("inv_3") }, ChargedTwice, "inv_3"},
+		{"a retry pays again for a named call", func(s *scene) {
+			s.asChat()
+			s.chargeAnotherTry("inv_3")
+		}, ChargedTwice, "inv_3"},
 		{"a retry follows a free failure", func(s *scene) { s.asChat(); s.failAnotherTry() }, sound, ""},
-		{"a chat is told another charge", func(s *scene) { s.asChat(); s.Chats[0].Received[0].Charged-- }, Misinformed, "inv_1"},
-		{"a chat gets another's result", func(s *scene) { s.asChat(); s.Chats[0].Received[0].Reply = "reply-2" }, Misinformed, "inv_1"},
-		{"a chat is charged above its usage", func(s *scene) { s.asChat(); s.Visits["paid"][0].PromptTokens-- }, WrongCharge, "inv_1"},
+		{"a chat is told another charge", func(s *scene) {
+			s.asChat()
+			s.Chats[0].Received[0].Charged--
+		}, Misinformed, "inv_1"},
+		{"a chat gets another's result", func(s *scene) {
+			s.asChat()
+			s.Chats[0].Received[0].Reply = "reply-2"
+		}, Misinformed, "inv_1"},
+		{"a chat is charged above its usage", func(s *scene) {
+			s.asChat()
+			s.Visits["paid"][0].PromptTokens--
+		}, WrongCharge, "inv_1"},
 		{"a chat's call is sent twice", func(s *scene) { s.asChat(); s.visit("paid", 1) }, Repeated, "paid"},
 
 		{"a second charge", func(s *scene) { s.post("inv_1", "reservation_hold", 121); s.post("inv_1", "settlement_debit", 121) }, ChargedTwice, "inv_1"},
@@ -204,11 +223,21 @@ func TestEachRuleCanFail(t *testing.T) {
 		{"a payment has no deposit", func(s *scene) { s.chain = append(s.chain, Payment{"tx_2", "payer", 51}) }, BadDeposit, "tx_2"},
 
 		{"a payment buys its call", func(s *scene) { s.payOnChain() }, sound, ""},
-		{"a payer is asked to sign again", func(s *scene) { s.payOnChain().Answer = Answer{Refusal: "payment_invalid"} }, BadPayment, "signed"},
+		{"a payer is asked to sign again", func(s *scene) {
+			s.payOnChain().Answer = Answer{Refusal: "payment_invalid"}
+		}, BadPayment, "signed"},
 		{"a payer is told another receipt", func(s *scene) { s.payOnChain().Receipt = "tx" }, BadPayment, "signed"},
-		{"a payment is booked twice", func(s *scene) { s.payOnChain(); s.post("inv_4", "call_payment", 121) }, BadPayment, "signed"},
-		{"a booked payment is not on the chain", func(s *scene) { s.payOnChain(); s.chain = s.chain[:1] }, BadPayment, "signed"},
-		{"nobody signed a booked payment", func(s *scene) { s.post("inv_1", "call_payment", 121) }, BadPayment, "inv_1"},
+		{"a payment is booked twice", func(s *scene) {
+			s.payOnChain()
+			s.post("inv_4", "call_payment", 121)
+		}, BadPayment, "signed"},
+		{"a booked payment is not on the chain", func(s *scene) {
+			s.payOnChain()
+			s.chain = s.chain[:1]
+		}, BadPayment, "signed"},
+		{"nobody signed a booked payment", func(s *scene) {
+			s.post("inv_1", "call_payment", 121)
+		}, BadPayment, "inv_1"},
 
 		{"a takeover is late", func(s *scene) { s.Kills[0].Freed["inv_2"] = after(21) }, SlowTakeover, "inv_2"},
 		{"a takeover never comes", func(s *scene) { s.Kills[0].Freed["inv_2"] = time.Time{} }, SlowTakeover, "inv_2"},

@@ -23,8 +23,10 @@ func (c *checker) checkPaidCalls(chain []Payment) (others []Payment) {
 		case answer.Status != "succeeded" || !c.delivered(Request{Name: paid.Name}, answer.Reply):
 			c.report(BadPayment, paid.Name, "its money arrived, and its client was told %+v", answer)
 		case paid.Receipt != paid.Submitted || answer.Charged != c.Tariff.Search:
-			c.report(BadPayment, paid.Name, "it was paid in %s, and its client was told %q and %+v", paid.Submitted, paid.Receipt, answer)
-		case call.Name != paid.Name || !slices.Equal(posted[call.ID], []int64{call.Charged}) || call.Charged != answer.Charged:
+			c.report(BadPayment, paid.Name, "it was paid in %s, and its client was told %q and %+v",
+				paid.Submitted, paid.Receipt, answer)
+		case call.Name != paid.Name, call.Charged != answer.Charged,
+			!slices.Equal(posted[call.ID], []int64{call.Charged}):
 			c.report(BadPayment, paid.Name, "the books have %+v, and its payments are %v", call, posted[call.ID])
 		}
 		for _, made := range c.callsByName[paid.Name] {
