@@ -3,6 +3,7 @@ package invocation_test
 import (
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/agentpay/agentpay/internal/database/databasetest"
 	"github.com/agentpay/agentpay/internal/gateway"
@@ -27,6 +28,8 @@ func TestAProcessFrozenInATransactionStopsNoOtherAccountAndRefusesNobody(t *test
 	const streamedChat = `{"model":"flat","stream":true,"messages":[{"role":"user","content":"Hi"}]}`
 	stream := w.Begin(frozen.LocalURL, "/v1/chat/completions", streamedChat, stalled.Bearer()...)
 	<-silent
+	// On a slow machine a sweep would otherwise wake the stream, wait for its account, and so end the transaction.
+	w.Pass(-time.Minute)
 
 	other.Buy(Chat("flat", "")).Want(200)
 	const holders = `pg_stat_activity WHERE datname = current_database()
