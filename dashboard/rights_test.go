@@ -118,6 +118,9 @@ func TestATokenResetsACustomerAndNoOperator(t *testing.T) {
 			Want(200, "code", "forbidden", "data.secret", Absent)
 		wantEqual(t, "their session", target.open(office).path, office)
 	}
+	// An operator of the token's own making could reset the others.
+	api.post(office+"/accounts/invitations", `{"email":"new@example.com","operator":true}`).Want(200, "code", "forbidden")
+	api.post(office+"/accounts/invitations", `{"email":"new@example.com"}`).Want(200, "success", "true")
 }
 
 func TestASignInThatRacesAResetGetsNoSession(t *testing.T) {

@@ -91,6 +91,11 @@ func (s *Service) Invite(ctx context.Context, by Actor, link Link) (issued Link,
 	if link.AccountID != "" && !slices.Contains(account.Roles, link.Role) {
 		return issued, unknownRole()
 	}
+	// Whoever holds the link could become that operator, and then reset every other.
+	if link.Operator && by.Kind == Token {
+		return issued, refusal.New(refusal.Forbidden,
+			"a management token cannot invite an operator: use the dashboard, or `agentpay account create --operator`")
+	}
 	link.Purpose = Invitation
 	err = s.change(ctx, func(orm *gorm.DB) (err error) {
 		if link.AccountID == "" {
