@@ -27,12 +27,12 @@ func buy(payer *Payer, idempotencyKey string, headers ...string) (Proof, gateway
 	return proof, payer.Search(idempotencyKey, proof.Headers(headers...)...)
 }
 
-// buyUnknown leaves a search with its result stored, and its first settle answered.
-func buyUnknown(w *World, payer *Payer, idempotencyKey string) (Proof, gatewaytest.Reply) {
+// buyUnknown leaves a search under the idempotency key "k" with its result stored, and its first settle answered.
+func buyUnknown(w *World, payer *Payer) gatewaytest.Reply {
 	w.T.Helper()
-	proof, call := buy(payer, idempotencyKey, Briefly...)
+	_, call := buy(payer, "k", Briefly...)
 	w.AwaitPayments(1, fmt.Sprintf("reference = '%s' AND tries > 0 AND send_after < agentpay_now() + '31 s'", call.At("id")))
-	return proof, payer.Search(idempotencyKey, Briefly...).Want(202, "status", "unknown", "billing.status", "authorized", "accepts", absent)
+	return payer.Search("k", Briefly...).Want(202, "status", "unknown", "billing.status", "authorized", "accepts", absent)
 }
 
 // wantWithheld looks for the result in every reply that could carry it.

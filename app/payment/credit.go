@@ -96,6 +96,9 @@ func takeCredit(ctx context.Context, tx *database.Tx, book *ledger.Book, claim *
 	if err := tx.Flush(ctx); err != nil {
 		return money.Zero, fmt.Errorf("read the credit of %s: %w", claim.Payer, err)
 	}
+	if book.Wallet(credit.WalletID).Frozen {
+		return money.Zero, nil
+	}
 	amount := book.Wallet(credit.WalletID).Available
 	if claim.CreditsPayer() || amount.IsZero() {
 		return amount, nil

@@ -173,7 +173,7 @@ func TestASettleThatNeverSubmitsDeliversNothingAndSuspendsNobody(t *testing.T) {
 			payer := w.Payer(0)
 			_, earlier := buy(payer, "earlier")
 			w.Facilitator.Always(Settle, lie(earlier.Want(200).At("billing.tx_hash")))
-			_, call := buyUnknown(w, payer, "k")
+			call := buyUnknown(w, payer)
 			wantWithheld(t, payer, call)
 
 			w.Pass(10 * time.Minute) // Expired, and short of the final check.
@@ -208,7 +208,7 @@ func TestAChainThatCannotBeReadEndsInReview(t *testing.T) {
 		payer := w.Payer(0)
 		w.Facilitator.Always(Settle, Die)
 		w.Facilitator.Once(Settle, append([]Act{Do(func() { w.Node.SetDown(true) })}, acts...)...)
-		buyUnknown(w, payer, "k")
+		buyUnknown(w, payer)
 		w.Pass(13 * time.Minute)
 		call := payer.Search("k").Want(200, "status", "manual_review", "error.code", "settlement_unknown", "billing.status", "authorized")
 		wantWithheld(t, payer, call)

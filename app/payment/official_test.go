@@ -59,7 +59,7 @@ func TestAFacilitatorWithNoGasSuspendsNobody(t *testing.T) {
 	w := withOfficialFacilitator(t, "no-gas")
 	payer := w.Payer(0)
 	payer.Version = x402.V2
-	buyUnknown(w, payer, "k")
+	buyUnknown(w, payer)
 	w.World.Pass(11 * time.Second)
 	w.AwaitPayments(1, "tries > 1 OR ended_at IS NOT NULL")
 	payer.Search("k", Briefly...).Want(202, "status", "unknown")

@@ -101,7 +101,7 @@ func (s *Service) faultOnChain(ctx context.Context, payment Payment, proof x402.
 	case seen.Balance.Less(payment.Amount):
 		return "insufficient_funds: the payer no longer has the amount", nil
 	case seen.BadSignature != nil:
-		return "the payer's wallet no longer accepts the signature", nil
+		return fmt.Sprintf("the signature is no longer valid: %v", seen.BadSignature), nil //nolint:nilerr // It is the finding.
 	}
 	return "", nil
 }
