@@ -71,6 +71,8 @@ type Outcome struct {
 	UpstreamCost *money.Money
 	// TooLarge marks a result that was not read to its end because it could never be stored.
 	TooLarge bool
+	// SourceFailure is set when the result says only that the operator's sources failed. It is for operators alone.
+	SourceFailure error
 	// Provisional is set while the bill may still change. The result is delivered, and the job is asked again.
 	Provisional *Pending
 }

@@ -35,7 +35,14 @@ func (r *request) customer() (data, error) {
 	people, peopleErr := r.Identity.People(r.ctx, r.account.ID)
 	wallets, err := r.Accounts.Wallets(r.ctx, r.account.ID)
 	available, held := sumWallets(wallets)
-	return merged(shown, data{"account": r.account.Account, "people": people, "available": available, "held": held}), errors.Join(walletsErr, peopleErr, err)
+	lines, _ := shown["funding"].([]report.Line)
+	references := make([]string, len(lines))
+	for i, line := range lines {
+		references[i] = line.Reference
+	}
+	left, leftErr := r.Accounts.LeftToUndo(r.ctx, r.account.ID, references)
+	own := data{"account": r.account.Account, "people": people, "available": available, "held": held, "left_to_undo": left}
+	return merged(shown, own), errors.Join(walletsErr, peopleErr, leftErr, err)
 }
 
 func (r *request) adjust() (outcome, error) {

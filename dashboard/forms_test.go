@@ -1,6 +1,7 @@
 package dashboard_test
 
 import (
+	"fmt"
 	"net/http"
 	"os/exec"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/agentpay/agentpay/app/account"
 	. "github.com/agentpay/agentpay/internal/gateway/gatewaytest"
+	"github.com/agentpay/agentpay/internal/ids"
 )
 
 const mediaModels = Providers + `      - {id: painter, kind: image, per_image: 0.04}
@@ -27,6 +29,15 @@ func TestAStaleFormIsRefusedAndKeepsWhatWasTyped(t *testing.T) {
 	agent.Get("/key").Want(200, "daily_limit", "2.000000")
 	wantEqual(t, "what was typed", attribute(refused.one("[name=name]"), "value"), "renamed")
 	refused.press("Save").want(200, "Saved the key “renamed”: llm.chat.v1, $2.00 a day")
+
+	// Elsewhere chat is removed and a check added. Here crawl is cleared and fetch ticked.
+	api := owner.manager()
+	api.post(key, `{"capabilities":["llm.chat.v1","web.crawl.v1"]}`).Want(200, "success", "true")
+	boxes := owner.open(key).fill("Save")
+	api.post(key, `{"capabilities":["web.crawl.v1","threat.package.v1"]}`).Want(200, "success", "true")
+	boxes.values["capabilities"] = []string{"llm.chat.v1", "web.fetch.v1"}
+	boxes.send().want(422, "Capabilities is now").press("Save").want(200)
+	api.get(key).Want(200, "data.key.capabilities", `["web.fetch.v1","threat.package.v1"]`)
 
 	const fetch = `form[action$="web.fetch.v1"] `
 	stale := operator.open(office+"/capabilities").fillForm(fetch, "price", "0.07")
@@ -154,7 +165,7 @@ func TestTheSnippetOfANewKeyWorksForThatKey(t *testing.T) {
 	} {
 		issued := each.by.open(each.by.home+"/keys/new").press("Create key", append(each.fields, "name", "new")...)
 		snippet := issued.one("#example pre").FirstChild.Data
-		printed := string(must(exec.CommandContext(t.Context(), "bash", "-ec", snippet).Output()))
+		printed := string(must(exec.CommandContext(t.Context(), "sh", "-euc", snippet).Output()))
 		called := strings.Contains(printed, `"endpoint":"`+each.call+`","status":"succeeded"`)
 		if strings.Contains(printed, `"retryable"`) || called != (each.call != "") {
 			t.Errorf("the snippet of a key with %v printed %.700s", each.fields, printed)
@@ -193,6 +204,38 @@ func TestADebitFollowsTheCreditThatItUndoes(t *testing.T) {
 	w.Upstream.Release()
 	agent.Await(open, "status", "succeeded")
 	api.get(office).Want(200, "data.position.paid", "0.010000", "data.position.promotional", "0.000000")
+}
+
+func TestACreditIsUndoneOnlyOnce(t *testing.T) {
+	t.Parallel()
+	w, _ := Start(t, "")
+	operator, customer := newOperator(w), ownerOf(w, w.Agent("0")).customerPage()
+	api := operator.manager()
+	post := func(fields ...string) page { return operator.open(customer).press("Post", fields...) }
+	debit := func(amount string, fields ...string) page {
+		return post(append(fields, "direction", "debit", "amount", amount, "reference", ids.New("debit"))...)
+	}
+	post("amount", "50", "kind", "paid", "reference", "p1").want(200)
+	post("amount", "10", "reference", "promo").want(200)
+	post("amount", "20", "reference", "welcome").want(200)
+
+	const undo = `[href*="undoes=promo"]`
+	rest := debit("4", "undoes", "promo").want(200).follow(undo)
+	wantEqual(t, "what Undo offers", rest.fill("Post").values.Get("amount"), "6")
+	AtOnce(4, func(i int) Reply {
+		const body = `{"direction":"debit","amount":"6","undoes":"promo","reference":"race-%d"}`
+		return api.post(customer+"/adjust", fmt.Sprintf(body, i))
+	})
+	api.get(office).Want(200, "data.position.promotional", "20.000000")
+	refused := debit("1", "undoes", "promo").want(422, "$0.00 that is left to undo")
+	wantEqual(t, "links that undo it again", len(refused.all(undo)), 0)
+
+	debit("21", "kind", "promotional").want(422, "$20.00", "the rest as paid")
+	debit("20", "kind", "promotional").want(200)
+	refused = debit("20", "undoes", "welcome").want(422, "$0.00 that is left to undo")
+	wantEqual(t, "links to undo", len(refused.all(`[href*="undoes="]`)), 1)
+	debit("50").want(200, "Debited $50.00 (paid")
+	api.get(office).Want(200, "data.position.promotional", "0.000000", "data.position.paid", "0.000000")
 }
 
 func TestNoFormIsAnsweredWithAPageThatBackWouldSendAgain(t *testing.T) {

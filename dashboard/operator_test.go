@@ -58,7 +58,8 @@ func TestMarginsAndProviderHealth(t *testing.T) {
 	agent.Buy(Chat("flat", "")).Want(200)
 	w.Upstream.Answer(500, "")
 	agent.Buy(Chat("flat", ""))
-	api.get(office).Want(200, "data.usage.by_provider.0", `{"calls":2,"cost":"0.004000","costed":1,"failed":1,"name":"main","spent":"0.010000"}`)
+	api.get(office).Want(200, "data.usage.by_provider.0",
+		`{"calls":2,"cost":"0.004000","costed":1,"failed":1,"failed_here":1,"name":"main","spent":"0.010000","tried":2}`)
 	operator.open(office).want(200, "llm.chat.v1 2 1 $0.01 $0.004 $0.006")
 	ownerOf(w, agent).manager().get("/accounts/"+agent.AccountID).Want(200, "data.usage.total.spent", "0.010000", "data.usage.total.cost", Absent)
 

@@ -2,6 +2,7 @@ package dashboard_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/agentpay/agentpay/capabilities"
 	"github.com/agentpay/agentpay/internal/gateway"
 	. "github.com/agentpay/agentpay/internal/gateway/gatewaytest"
+	"github.com/agentpay/agentpay/internal/gateway/threattest"
 	"github.com/agentpay/agentpay/ledger/money"
 )
 
@@ -82,6 +84,27 @@ func TestACallIsShownByWhatCameOfIt(t *testing.T) {
 		owner.manager().get(owner.home+"/calls?status="+filter).
 			Want(200, "data.calls.0.id", call.At("id"), "data.calls.0.verdict", filter, "data.calls.1", Absent)
 	}
+	for _, each := range []struct{ message, finish, badge, tone, cause string }{
+		{`{"content":""}`, "content_filter", "Refused", "bad", "content filter"},
+		{`{"content":null,"refusal":"I <b>cannot</b>"}`, "stop", "Refused", "bad", "declined: I <b>cannot</b>"},
+		{`{"content":""}`, "length", "Incomplete", "warn", "limit on tokens"},
+	} {
+		const completion = `{"choices":[{%q:%s,"finish_reason":%q}],"usage":{"prompt_tokens":1,"completion_tokens":1}}`
+		w.Upstream.Answer(200, fmt.Sprintf(completion, "message", each.message, each.finish))
+		whole := agent.Buy(Chat("flat", "")).Want(200, "status", "succeeded", "billing.charged_amount", "0.010000")
+		wantShown(whole, each.badge, each.tone).want(200, each.cause)
+
+		w.Upstream.Handle(func(reply http.ResponseWriter, _ *http.Request) {
+			reply.Header().Set("Content-Type", "text/event-stream")
+			_, _ = fmt.Fprintf(reply, "data: "+completion+"\n\ndata: [DONE]\n\n", "delta", each.message, each.finish)
+		})
+		const streamed = `{"model":"flat","stream":true,"messages":[{"role":"user","content":"Hi"}]}`
+		stream := stranger(w).send("POST", "/v1/chat/completions", streamed, agent.Bearer()...)
+		wantEqual(t, "the stream's status", stream.status, 200)
+		latest := owner.open(owner.home+"/calls").follow(`tbody [href*="/calls/inv_"]`).want(200, each.cause)
+		wantEqual(t, "the streamed call is another", strings.HasSuffix(latest.path, whole.At("id")), false)
+		wantEqual(t, "the streamed call's badge", latest.text("h1 .badge"), each.badge)
+	}
 	// The verdict outlives the result.
 	w.Pass(31 * 24 * time.Hour)
 	owner = ownerOf(w, agent)
@@ -118,12 +141,41 @@ func TestAProvidersHealthComesFromItsAttempts(t *testing.T) {
 		Want(200, "data.providers.3.name", "first", "data.providers.3.calls_today", "2", "data.providers.3.failed_today", "2")
 	failures := operator.open(office + "/providers").follow(`[href*="failed_on=first"]`)
 	wantEqual(t, "the rows behind the failures", len(failures.all("tbody tr")), 2)
+	business := operator.open(office)
+	for filter, want := range map[string]int{"tried_on=first": 2, "failed_on=first": 2, "tried_on=second": 1} {
+		figure := `#providers [href*="` + filter + `"]`
+		wantEqual(t, "Business's figure for "+filter, business.text(figure), fmt.Sprint(want))
+		wantEqual(t, "the rows behind "+filter, len(business.follow(figure).all("tbody tr")), want)
+	}
 
 	call := "/dashboard/accounts/" + agent.AccountID + "/calls/" + movedOn.At("id")
 	operator.open(call).want(200, "first Provider unavailable HTTP 500: Out of memory", "second Delivered")
 	owner := ownerOf(w, agent)
 	if strings.Contains(owner.open(call).body+owner.manager().get(call).Body, "Out of memory") {
 		t.Error("a customer is shown the operator's trouble")
+	}
+}
+
+func TestACheckThatReadNoSourceIsAFailedAttempt(t *testing.T) {
+	t.Parallel()
+	w := threattest.Start(t, "")
+	for _, source := range []string{"rdap_bootstrap", "rdap", "nvd", "kev", "epss"} {
+		w.Sources.Handle(source, threattest.Say(500, "{}"))
+	}
+	operator := newOperator(w.World)
+	row := func(name string) string {
+		return operator.open(office + "/providers").text(`tr:has([href$="provider=` + name + `"])`)
+	}
+	w.Result("domain_age", `{"domain":"pg1-test-unknown.invalid"}`, "status", "unknown")
+	if got := row("threat-lookups"); !strings.Contains(got, "No failures today") {
+		t.Errorf("a fixture counts as a failure: %s", got)
+	}
+	w.Result("domain_age", `{"domain":"example.com"}`, "status", "unknown")
+	w.Result("cve_details", `{"cve_id":"`+threattest.Plain+`"}`, "status", "unknown")
+	for name, health := range map[string]string{"threat-lookups": "1 of 2 failed", "threat-cves": "Failing"} {
+		if got := row(name); !strings.Contains(got, health) || !strings.Contains(got, "threat.sources.") {
+			t.Errorf("the row of %s does not say %q and name the source: %s", name, health, got)
+		}
 	}
 }
 

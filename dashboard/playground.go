@@ -80,6 +80,7 @@ func (r *request) callRequest() (asked invocation.Request, err error) {
 	if err != nil {
 		return asked, err
 	}
+	r.key = key
 	entry, err := r.Catalog.For(r.account.ID).Find(r.form.Get("capability"))
 	if err != nil {
 		return asked, err
@@ -104,11 +105,11 @@ func (r *request) quote() (outcome, error) {
 	}
 	quote, err := r.Invocations.Quote(asked)
 	if err != nil {
-		return outcome{}, err
+		return outcome{}, r.forChosenKey(err)
 	}
 	quoted := data{"hold": quote.Hold, "min_charge": quote.MinCharge, "worst_case": quote.WorstCase, "input": quote.Input, "tightened": quote.Tightened}
 	if quoted["allowed"] = quote.Refusal == nil; quote.Refusal != nil {
-		quoted["refusal"] = sentence(quote.Refusal.Message)
+		quoted["refusal"] = sentence(refusal.From(r.forChosenKey(quote.Refusal)).Message)
 	}
 	if r.api {
 		return outcome{data: data{"quote": quoted}}, nil
@@ -127,5 +128,13 @@ func (r *request) run() (outcome, error) {
 		asked.IdempotencyKey = r.c.Request().Header.Get("Idempotency-Key")
 	}
 	call, _, err := r.Invocations.Invoke(r.ctx, asked, runWait)
-	return outcome{location: r.at("/calls/" + call.ID), data: data{"call": call}}, err
+	return outcome{location: r.at("/calls/" + call.ID), data: data{"call": call}}, r.forChosenKey(err)
+}
+
+// forChosenKey rewords the refusal of a dead key, whose advice is for an agent that sent its secret.
+func (r *request) forChosenKey(err error) error {
+	if refusal.Is(err, refusal.KeyInvalid) {
+		return refusal.New(refusal.KeyInvalid, "the key “%s” can no longer be used: choose an active one", r.key.Name)
+	}
+	return err
 }

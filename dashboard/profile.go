@@ -7,6 +7,8 @@ import (
 	"html/template"
 	"image/png"
 	"strings"
+
+	"github.com/agentpay/agentpay/app/identity"
 )
 
 const qrPixels = 196
@@ -17,11 +19,20 @@ func (r *request) profile() (data, error) {
 }
 
 func (r *request) changePassword() (outcome, error) {
-	session, err := r.Identity.ChangePassword(r.ctx, r.user.User, r.form.Get("current_password"), r.form.Get("password"))
-	if err == nil {
-		r.setSession(session)
+	change := identity.PasswordChange{
+		Current: r.form.Get("current_password"), New: r.form.Get("password"), RevokeIssued: r.form.Has("revoke"),
 	}
-	return outcome{summary: "Changed their password, and signed out everywhere else."}, err
+	session, revoked, err := r.Identity.ChangePassword(r.ctx, r.user.User, change)
+	if err != nil {
+		return outcome{}, err
+	}
+	r.setSession(session)
+	issued := "Any management tokens and unused links that they made still work."
+	if change.RevokeIssued {
+		issued = fmt.Sprintf("Revoked %s and %s.",
+			counted(revoked.Tokens, "management token"), counted(revoked.Links, "unused link"))
+	}
+	return outcome{summary: "Changed their password, and signed out of every other browser. " + issued}, nil
 }
 
 func (r *request) totpPage() (data, error) {

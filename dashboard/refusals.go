@@ -34,11 +34,18 @@ func (r *request) refusalHits(typed string) (hits []report.Hit, err error) {
 	return hits, err
 }
 
-// keepRefusal notes a refusal whose reply shows its request id. It has no key, so only operators see it.
+// keepRefusal notes a refusal whose reply shows its request id. Only operators see it, unless it is the Playground's.
 func (r *request) keepRefusal(refused *refusal.Error) {
-	if r.api || statusOf(refused) >= http.StatusInternalServerError {
-		r.Refusals.Note(refusals.Entry{
-			RequestID: r.id(), Route: r.c.Path(), Code: string(refused.Code), Message: refused.Message,
-		})
+	entry := refusals.Entry{RequestID: r.id(), Route: r.c.Path(), Code: string(refused.Code), Message: refused.Message}
+	if r.fromPlayground() {
+		entry.AccountID, entry.KeyID = r.account.ID, r.key.ID
 	}
+	if r.api || r.fromPlayground() || statusOf(refused) >= http.StatusInternalServerError {
+		r.Refusals.Note(entry)
+	}
+}
+
+// fromPlayground reports whether the request is a quote or a run, in an account that is open to the asker.
+func (r *request) fromPlayground() bool {
+	return r.account.ID != "" && strings.HasSuffix(r.from, "/playground")
 }

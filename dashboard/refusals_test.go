@@ -1,6 +1,7 @@
 package dashboard_test
 
 import (
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -41,6 +42,18 @@ func TestARefusalIsFoundByItsRequestID(t *testing.T) {
 	operator.manager().get(office+"/search?q="+called).Want(200, "data.hits.0.kind", "call", "data.hits.1", Absent)
 	byToken := owner.manager().post(owner.home+"/wallets", `{}`).At("request_id")
 	operator.open(office+"/refusals?q="+byToken).want(200, "invalid_input")
+
+	form := owner.open(owner.home+"/playground?capability=web.fetch.v1").fill("Run", "input.url", w.Upstream.URL)
+	onPage := regexp.MustCompile(`req_\w+`).FindString(form.send().want(422, "request id is req_").text("[role=alert]"))
+	run := `{"key_id":"` + agent.ID + `","capability":"web.fetch.v1","input":{"url":"` + w.Upstream.URL + `"}}`
+	byAPI := owner.manager().post(owner.home+"/playground/run", run, "Idempotency-Key", "run").At("request_id")
+	for _, played := range []string{onPage, byAPI} {
+		owner.open(owner.home+"/refusals?q="+played).want(200, "policy_denied", "prod")
+	}
+	intruding := other.manager().post(owner.home+"/playground/run", run).At("request_id")
+	owner.manager().get(owner.home+"/refusals?q="+intruding).Want(200, "data.refusals", "[]")
+	must(w.Accounts.RevokeKey(t.Context(), agent.ID))
+	form.send().want(422, "The key “prod” can no longer be used: choose an active one")
 
 	w.Pass(8 * 24 * time.Hour)
 	operator.manager().get(office+"/search?q="+id).Want(200, "data.hits.0", Absent)

@@ -38,7 +38,8 @@ type request struct {
 	// from is the path of an action's page.
 	from string
 
-	// These are what the path names. Each is known to be the account's, and the account to be open to the user.
+	// These are what the path names, or for the Playground's key the form.
+	// Each is known to be the account's, and the account to be open to the user.
 	account identity.Seat
 	wallet  ledger.Wallet
 	key     account.Key

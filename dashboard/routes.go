@@ -88,7 +88,7 @@ func routes() []route {
 
 		page("/profile", signedIn, "profile", (*request).profile),
 		unlogged(action("/profile", "/sign-out", signedIn, "", (*request).signOut)),
-		action("/profile", "/password", signedIn, "current_password password", (*request).changePassword),
+		action("/profile", "/password", signedIn, "current_password password revoke", (*request).changePassword),
 		page("/profile/totp", signedIn, "totp", (*request).totpPage),
 		action("/profile/totp", "", signedIn, "current_password code", (*request).enableTOTP),
 		action("/profile", "/totp/disable", signedIn, "current_password", (*request).disableTOTP),

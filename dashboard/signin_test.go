@@ -71,9 +71,19 @@ func TestSessions(t *testing.T) {
 	watched.open(owner.home).press("Sign out")
 	wantEqual(t, "a copy of the cookie after signing out", stranger(w).send("GET", owner.home, "", "Cookie", cookie.Name+"="+cookie.Value).path, signInPath)
 
-	other := signInAs(owner, password).by
-	owner.open("/dashboard/profile").press("Change password", "current_password", "not it at all", "password", "another password").want(422, "Current password is wrong").
-		press("Change password", "current_password", password, "password", "another password").want(200, "Changed their password")
+	other, api, invitation := signInAs(owner, password).by, owner.manager(), owner.invite("new@example.com", "owner")
+	keeping := owner.open("/dashboard/profile").fill("Change password", "current_password", password, "password", password)
+	keeping.values.Del("revoke")
+	keeping.send().want(200, "links that they made still work")
+	api.get("/me").Want(200, "success", "true")
+	stranger(w).open(invitation).want(200)
+	owner.open("/dashboard/profile").
+		press("Change password", "current_password", "not it at all", "password", "another password").
+		want(422, "Current password is wrong").
+		press("Change password", "current_password", password, "password", "another password").
+		want(200, "Changed their password", "Revoked 1 management token and 1 unused link.")
+	api.get("/me").Want(401)
+	stranger(w).open(invitation).want(404)
 	wantEqual(t, "another session after a change of password", other.open(owner.home).path, signInPath)
 	signInAs(owner, password).want(422, "wrong")
 	w.Pass(15 * 24 * time.Hour)

@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"crypto/rand"
 	"fmt"
 	"slices"
 	"strings"
@@ -30,7 +31,7 @@ const (
 	curlSnippet = `curl $AGENTPAY_URL/agent/v1/%s \
   -H "Authorization: Bearer $AGENTPAY_KEY"`
 	callSnippet = ` \
-  -H "Idempotency-Key: first-$RANDOM$RANDOM" -H "Prefer: wait=30" \
+  -H "Idempotency-Key: first-%s" -H "Prefer: wait=30" \
   -d %s`
 
 	// modelsTriedMax bounds the quotes that are asked for one capability.
@@ -65,7 +66,7 @@ func (r *request) snippets(issued account.IssuedKey) data {
 	body, advice := r.firstCall(key, usable)
 	switch {
 	case body != "":
-		example += fmt.Sprintf("\n\n"+curlSnippet+callSnippet, "invocations", shellQuote(body))
+		example += fmt.Sprintf("\n\n"+curlSnippet+callSnippet, "invocations", rand.Text(), shellQuote(body))
 	case len(usable) > 0:
 		example += fmt.Sprintf("\n\n"+curlSnippet, "catalog/endpoints/"+shellQuote(usable[0].ID))
 		advice = "The second is free too, and describes " + usable[0].ID + ". " + advice

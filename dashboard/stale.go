@@ -13,6 +13,9 @@ import (
 // A form that writes back a whole record carries the record as it was shown, in this hidden field.
 const seenField = "seen"
 
+// boxesField is the one field that is a set of checkboxes. It is empty for a key that may call everything.
+const boxesField = "capabilities"
+
 // refuseIfStale refuses a page's form if its record has changed since the page was made. Current is the record as
 // the form's fields would now hold it, read under the lock that the write takes. The form is then shown again with
 // what was typed, and with the newer value in each field that was left alone, so saving again loses nothing unseen.
@@ -25,8 +28,11 @@ func (r *request) refuseIfStale(current url.Values) error {
 	for _, name := range changedFields(seen, current) {
 		value := cmp.Or(strings.Join(current[name], ", "), "not set")
 		changes = append(changes, fmt.Sprintf("%s is now %s", words(name), value))
-		if sameValues(r.form[name], seen[name]) {
+		switch {
+		case sameValues(r.form[name], seen[name]):
 			r.form[name] = current[name]
+		case name == boxesField && len(current[name]) > 0:
+			r.form[name] = mergeBoxes(seen[name], r.form[name], current[name])
 		}
 	}
 	if len(changes) == 0 {
@@ -36,6 +42,20 @@ func (r *request) refuseIfStale(current url.Values) error {
 	return refusal.New(refusal.IdempotencyConflict,
 		"this was changed after you opened the page, so nothing was saved. %s. "+
 			"The form now has those changes and what you typed: check it, and save again", strings.Join(changes, "; "))
+}
+
+// mergeBoxes keeps each box that the person ticked or cleared, and gives every other its current state.
+func mergeBoxes(seen, sent, current []string) (ticked []string) {
+	for _, box := range slices.Concat(current, sent) {
+		isTicked := slices.Contains(sent, box)
+		if isTicked == slices.Contains(seen, box) {
+			isTicked = slices.Contains(current, box)
+		}
+		if isTicked && !slices.Contains(ticked, box) {
+			ticked = append(ticked, box)
+		}
+	}
+	return ticked
 }
 
 func changedFields(before, after url.Values) (names []string) {

@@ -68,6 +68,9 @@ func (r *request) render(status int, name string, shown data, problem *refusal.E
 	}
 	if problem != nil {
 		v.Problem = sentence(problem.Message)
+		if r.fromPlayground() {
+			v.Problem += " The request id is " + r.id() + "."
+		}
 	} else if r.user != nil {
 		change, _ := r.journal.Get(r.ctx, r.user.Email, v.Query.Get("done")) // The page matters more than its notice.
 		if v.Notice = change.Summary; v.Notice != "" && v.Query.Has("again") {

@@ -63,6 +63,18 @@ WHERE result_id <> '' AND split_part(endpoint, '.', 1) IN ('threat', 'risk', 'wa
 UPDATE invocations
     SET verdict = CASE WHEN position('"upstream_status"' IN substring(body FOR 40)) > 0 THEN 'refused' ELSE 'incomplete' END
     FROM payloads WHERE payloads.id = result_id AND endpoint = 'llm.chat.v1' AND substring(body FOR 18) = '{"agentpay_error":';
+UPDATE invocations SET verdict = coalesce((
+    SELECT CASE
+        WHEN finish = 'content_filter' OR empty AND choice #>> '{message,refusal}' <> '' THEN 'refused'
+        WHEN finish = 'length' AND empty THEN 'incomplete' END
+    FROM payloads,
+        CAST(regexp_replace(convert_from(body, 'UTF8'), '\\u[0-9a-fA-F]{4}', '\\u0020', 'g') AS json) result,
+        json_extract_path(result, 'choices', '0') choice,
+        LATERAL (SELECT choice ->> 'finish_reason' AS finish,
+            coalesce(choice #>> '{message,content}', '') = '' AND choice #> '{message,tool_calls,0}' IS NULL AS empty) said
+    WHERE payloads.id = result_id), '')
+FROM payloads kept WHERE kept.id = result_id AND endpoint = 'llm.chat.v1' AND verdict = ''
+    AND encode(kept.body, 'escape') ~ '"(content_filter|length)"|"refusal": *"';
 
 -- Of a provider: the calls that were tried on it, those that failed there, and the failures that it may have billed
 -- without saying for how much.
@@ -70,6 +82,9 @@ ALTER TABLE usage_log
     ADD tried bigint NOT NULL DEFAULT 0, ADD failed_here bigint NOT NULL DEFAULT 0, ADD uncosted bigint NOT NULL DEFAULT 0;
 ALTER TABLE usage_sums
     ADD tried bigint NOT NULL DEFAULT 0, ADD failed_here bigint NOT NULL DEFAULT 0, ADD uncosted bigint NOT NULL DEFAULT 0;
+-- An earlier call kept no attempts, so it counts only where it was served.
+UPDATE usage_log SET tried = calls - failed;
+UPDATE usage_sums SET tried = calls - failed;
 CREATE OR REPLACE VIEW usage AS
     SELECT * FROM usage_sums UNION ALL SELECT * FROM usage_log UNION ALL
     SELECT ''::identifier, day, ''::identifier, endpoint, provider, source, calls, failed, costed, charged, refunded, cost,
@@ -91,3 +106,10 @@ CREATE INDEX refusals_by_request ON refusals (request_id);
 
 -- Most request ids begin with their time, which finds their call. Those of the tool doors are random.
 CREATE INDEX invocations_by_random_request ON invocations (request_id) WHERE left(request_id, 4) <> 'req_';
+
+-- The credit that a debit named as the one it undoes. Both are references of postings.
+CREATE TABLE undone_credits (
+    debit_reference  identifier PRIMARY KEY,
+    credit_reference identifier NOT NULL
+);
+CREATE INDEX undone_credits_by_credit ON undone_credits (credit_reference);

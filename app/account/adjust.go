@@ -58,6 +58,11 @@ func (s *Service) Adjust(ctx context.Context, asked Adjustment) (done Adjustment
 	if asked.Undoes != "" && !asked.Debit {
 		return asked, refusal.Invalid("undoes", "is for a debit: leave it out of a credit")
 	}
+	if asked.Undoes != "" {
+		if asked.Undoes, err = CleanLabel("undoes", asked.Undoes); err != nil {
+			return asked, err
+		}
+	}
 	// After a lost commit the work runs again and finds its own posting, which is then no repeat.
 	var posted *Adjustment
 	err = s.change(ctx, asked.AccountID, func(ctx context.Context, tx *database.Tx, book *ledger.Book) error {
@@ -95,6 +100,9 @@ func (a *Adjustment) post(ctx context.Context, tx *database.Tx, book *ledger.Boo
 		if a.Kind, err = kindOfDebit(tx.ORM(ctx), *a); err != nil {
 			return err
 		}
+	}
+	if a.Undoes != "" {
+		tx.Queue(`INSERT INTO undone_credits VALUES ($1, $2)`, reference, storedReference(a.AccountID, a.Undoes))
 	}
 	a.Kind = cmp.Or(a.Kind, Promotional)
 	if a.Kind == Paid {

@@ -15,8 +15,10 @@ import (
 	"github.com/agentpay/agentpay/ledger/money"
 )
 
-// kindOfPosting is SQL for the kind of a credit, a debit or a deposit. USDC is money that changed hands.
-const kindOfPosting = `CASE WHEN type = 'deposit_credit'
+// kindOfPosting is SQL for the kind of a posting that brings money in or takes it out. USDC is money that changed
+// hands, whether it came as a deposit, as a payer's credit or as the refund of a call.
+const kindOfPosting = `CASE WHEN type IN ('deposit_credit', 'refund')
+	OR starts_with(postings.reference, account_id || ':credit-of-payer:pay_')
 	OR EXISTS (SELECT FROM paid_adjustments WHERE paid_adjustments.reference = postings.reference)
 	THEN 'paid' ELSE 'promotional' END`
 
@@ -83,43 +85,60 @@ func (p postedAdjustment) sameAs(asked Adjustment) bool {
 }
 
 func kindOfDebit(orm *gorm.DB, debit Adjustment) (Kind, error) {
-	switch {
-	case debit.Undoes != "":
-		return kindOfUndone(orm, debit)
-	case debit.Kind != "" || !debit.Amount.IsPositive():
+	if !debit.Amount.IsPositive() {
 		return debit.Kind, nil
 	}
-	var funds []fundsOfKind
-	err := orm.Raw(`
-		SELECT `+kindOfPosting+` AS kind, sum(CASE type WHEN 'account_debit' THEN -amount ELSE amount END) AS net,
-			bool_or(type = 'account_credit' AND amount = ?) AS has_equal_credit
-		FROM postings
-		WHERE account_id = ? AND ('main' IN (debit, credit) OR type = 'deposit_credit')
-			AND type IN ('account_credit', 'account_debit', 'deposit_credit')
-		GROUP BY 1`, debit.Amount, debit.AccountID).Scan(&funds).Error
-	if err != nil {
-		return "", fmt.Errorf("sum the account's credits: %w", err)
+	funds, err := fundsByKind(orm, debit.AccountID, debit.Amount)
+	switch {
+	case err != nil:
+		return "", err
+	case debit.Undoes != "":
+		return kindOfUndone(orm, debit, funds)
+	case debit.Kind != "":
+		return debit.Kind, checkKindCovers(funds, debit)
 	}
 	return inferKind(funds, debit.Amount)
 }
 
-func kindOfUndone(orm *gorm.DB, debit Adjustment) (Kind, error) {
-	reference, err := CleanLabel("undoes", debit.Undoes)
+// fundsByKind leaves out the refund of a call that a wallet paid for, since that money was counted when it came in.
+func fundsByKind(orm *gorm.DB, accountID string, debited money.Money) (funds []fundsOfKind, err error) {
+	err = orm.Raw(`
+		SELECT `+kindOfPosting+` AS kind, sum(CASE type WHEN 'account_debit' THEN -amount ELSE amount END) AS net,
+			bool_or(type = 'account_credit' AND amount = ?) AS has_equal_credit
+		FROM postings
+		WHERE account_id = ? AND ('main' IN (debit, credit) OR type = 'deposit_credit')
+			AND (type IN ('account_credit', 'account_debit', 'deposit_credit') OR type = 'refund' AND 'x402' =
+				(SELECT source FROM invocations WHERE invocations.id = split_part(postings.reference, ':', 2)))
+		GROUP BY 1`, debited, accountID).Scan(&funds).Error
 	if err != nil {
-		return "", err
+		return nil, fmt.Errorf("sum the account's credits: %w", err)
 	}
-	credit, err := findAdjustment(orm, debit.AccountID, reference)
-	switch {
-	case err != nil:
-		return "", err
-	case credit == nil || credit.Type != ledger.AccountCredit:
-		return "", refusal.Invalid("undoes", "must be the reference of a credit to this account")
-	case debit.Kind != "" && debit.Kind != credit.Kind:
-		return "", refusal.Invalid("kind", "must be %s, as the credit %q was, or be left out", credit.Kind, reference)
-	case credit.Amount.Less(debit.Amount):
-		return "", refusal.Invalid("amount", "is more than the %s of the credit %q", credit.Amount, reference)
+	return funds, nil
+}
+
+// netOf is what can still be taken back of a kind.
+func netOf(funds []fundsOfKind, kind Kind) money.Money {
+	for _, each := range funds {
+		if each.Kind == kind {
+			return money.Max(each.Net, money.Zero)
+		}
 	}
-	return credit.Kind, nil
+	return money.Zero
+}
+
+// checkKindCovers refuses a debit that would really take the other kind. Once none of that is left any debit passes,
+// so that no money is ever out of reach.
+func checkKindCovers(funds []fundsOfKind, debit Adjustment) error {
+	other := Paid
+	if debit.Kind == Paid {
+		other = Promotional
+	}
+	left := netOf(funds, debit.Kind)
+	if left.Less(debit.Amount) && netOf(funds, other).IsPositive() {
+		return refusal.Invalid("kind", "cannot be %s for more than the %s of it that is left to take back: "+
+			"debit the rest as %s", debit.Kind, left.Display(), other)
+	}
+	return nil
 }
 
 // fundsOfKind is what an account has been given of one kind, less what has been taken back.

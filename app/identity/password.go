@@ -3,6 +3,7 @@ package identity
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"golang.org/x/crypto/bcrypt"
@@ -113,18 +114,28 @@ func (s *Service) confirm(ctx context.Context, user account.User, password strin
 	return err
 }
 
-// ChangePassword ends the user's sessions, and returns a new one. Management tokens stay.
+// PasswordChange is a user's own change of password.
+type PasswordChange struct {
+	Current, New string
+	// RevokeIssued also ends the user's management tokens, and the unused links that they made.
+	RevokeIssued bool
+}
+
+// Revoked counts what still worked until a change of password ended it.
+type Revoked struct{ Tokens, Links int }
+
+// ChangePassword ends the user's sessions, and returns a new one.
 func (s *Service) ChangePassword(
-	ctx context.Context, user account.User, current, password string,
-) (session Session, err error) {
+	ctx context.Context, user account.User, change PasswordChange,
+) (session Session, revoked Revoked, err error) {
 	if user.PasswordHash != "" {
-		if err := s.confirm(ctx, user, current); err != nil {
-			return session, err
+		if err := s.confirm(ctx, user, change.Current); err != nil {
+			return session, revoked, err
 		}
 	}
-	hash, err := s.hashNewPassword(ctx, user, password, user.ID)
+	hash, err := s.hashNewPassword(ctx, user, change.New, user.ID)
 	if err != nil {
-		return session, err
+		return session, revoked, err
 	}
 	err = s.change(ctx, func(orm *gorm.DB) (err error) {
 		if _, err := requireSamePassword(orm, user); err != nil {
@@ -133,10 +144,28 @@ func (s *Service) ChangePassword(
 		if err := setPassword(orm, user.ID, hash); err != nil {
 			return err
 		}
+		if change.RevokeIssued {
+			if revoked, err = revokeIssued(orm, user.ID); err != nil {
+				return err
+			}
+		}
 		session, err = open(orm, user.ID, Browser, "")
 		return err
 	})
-	return session, err
+	return session, revoked, err
+}
+
+func revokeIssued(orm *gorm.DB, userID string) (revoked Revoked, err error) {
+	err = orm.Raw(`
+		WITH ended AS (DELETE FROM sessions WHERE user_id = @user AND kind = 'token' RETURNING expires_at),
+			withdrawn AS (DELETE FROM links WHERE invited_by = @user RETURNING expires_at)
+		SELECT (SELECT count(*) FROM ended WHERE expires_at > agentpay_now()) AS tokens,
+			(SELECT count(*) FROM withdrawn WHERE expires_at > agentpay_now()) AS links`,
+		map[string]any{"user": userID}).Scan(&revoked).Error
+	if err != nil {
+		return revoked, fmt.Errorf("revoke the user's tokens and links: %w", err)
+	}
+	return revoked, nil
 }
 
 // setPassword also ends the user's sessions, and any link that would sign them in. A key for two-step sign-in that

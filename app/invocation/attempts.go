@@ -24,6 +24,9 @@ func noteAttempt(call *store.Call, ended ending) {
 	default:
 		call.NoteDelivery(ended.outcome.UpstreamCost)
 		noteFinding(call, ended.finding)
+		if cause := ended.outcome.SourceFailure; cause != nil {
+			call.NoteFailure(FailedAttempt{Code: refusal.UpstreamUnavailable, Cause: storableCause(cause.Error())})
+		}
 	}
 }
 

@@ -40,9 +40,11 @@ type Entry struct {
 	Secret string
 	// KnownKey means that the secret is known to be a key's, which earns it a share of the buffer.
 	KnownKey bool
+	// AccountID and KeyID stand in for Secret when a person acted for the account. KeyID may be empty.
+	AccountID, KeyID string
 }
 
-type buffered struct{ id, requestID, route, code, message, secretHash string }
+type buffered struct{ id, requestID, route, code, message, secretHash, accountID, keyID string }
 
 // Log is safe for concurrent use once DB is set.
 type Log struct {
@@ -60,6 +62,8 @@ func (l *Log) Note(entry Entry) {
 	hash, sender := ids.HashOf(entry.Secret), "strangers"
 	if entry.KnownKey {
 		sender = hash
+	} else if entry.AccountID != "" {
+		sender = entry.AccountID
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -71,7 +75,9 @@ func (l *Log) Note(entry Entry) {
 	}
 	l.bySender[sender]++
 	message := clip.Runes(entry.Message, messageRunesMax)
-	l.buffer = append(l.buffer, buffered{ids.New("ref"), entry.RequestID, entry.Route, entry.Code, message, hash})
+	l.buffer = append(l.buffer, buffered{
+		ids.New("ref"), entry.RequestID, entry.Route, entry.Code, message, hash, entry.AccountID, entry.KeyID,
+	})
 }
 
 func (l *Log) take() []buffered {
@@ -86,7 +92,7 @@ func (l *Log) take() []buffered {
 func (l *Log) Flush(ctx context.Context) error {
 	l.flushing.Lock()
 	defer l.flushing.Unlock()
-	var rowIDs, requestIDs, routes, codes, messages, hashes []string
+	var rowIDs, requestIDs, routes, codes, messages, hashes, accountIDs, keyIDs []string
 	for _, each := range l.take() {
 		rowIDs = append(rowIDs, each.id)
 		requestIDs = append(requestIDs, each.requestID)
@@ -94,6 +100,8 @@ func (l *Log) Flush(ctx context.Context) error {
 		codes = append(codes, each.code)
 		messages = append(messages, strictjson.StorableText(secrets.ReplaceAllString(each.message, "${1}…")))
 		hashes = append(hashes, each.secretHash)
+		accountIDs = append(accountIDs, each.accountID)
+		keyIDs = append(keyIDs, each.keyID)
 	}
 	if len(requestIDs) == 0 {
 		return nil
@@ -103,11 +111,12 @@ func (l *Log) Flush(ctx context.Context) error {
 		tx.Queue(`SELECT pg_advisory_xact_lock(hashtextextended('refusals', 0))`)
 		tx.Queue(`
 			INSERT INTO refusals
-			SELECT noted.id, request_id, coalesce(account_id, ''), coalesce(agent_keys.id, ''), route, code, message,
-				(SELECT agentpay_now())
-			FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[])
-				noted (id, request_id, route, code, message, hash)
-			LEFT JOIN agent_keys ON secret_hash = hash`, rowIDs, requestIDs, routes, codes, messages, hashes)
+			SELECT noted.id, request_id, coalesce(account_id, named_account), coalesce(agent_keys.id, named_key),
+				route, code, message, (SELECT agentpay_now())
+			FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[], $8::text[])
+				noted (id, request_id, route, code, message, hash, named_account, named_key)
+			LEFT JOIN agent_keys ON secret_hash = hash`,
+			rowIDs, requestIDs, routes, codes, messages, hashes, accountIDs, keyIDs)
 		tx.Queue(`
 			WITH cuts AS MATERIALIZED (
 				SELECT grown.account_id, (

@@ -27,6 +27,10 @@ type Figures struct {
 	Costed   int64       `json:"costed,omitzero"`
 	Cost     money.Money `json:"cost,omitzero"`
 	Loss     money.Money `json:"loss,omitzero"`
+	// These are set for a provider, whose Calls are those that ended on it. Tried counts all that reached it, and
+	// FailedHere those that it failed, wherever they went next.
+	Tried      int64 `json:"tried,omitzero"`
+	FailedHere int64 `json:"failed_here,omitzero"`
 }
 
 // Margin is what was earned, less the costs that are known.
@@ -66,7 +70,7 @@ func (r Reports) Usage(ctx context.Context, accountID string, from, to time.Time
 					WHEN 7 THEN 'day' WHEN 11 THEN 'capability' WHEN 13 THEN 'key' WHEN 14 THEN 'provider' END AS side,
 				coalesce(day, endpoint, root, provider, '') AS name, sum(calls) AS calls, sum(failed) AS failed,
 				sum(costed) AS costed, sum(uncosted) AS uncosted, sum(charged - refunded) AS spent, sum(cost) AS cost,
-				sum(loss) AS loss
+				sum(loss) AS loss, sum(tried) AS tried, sum(failed_here) AS failed_here
 			FROM usage, LATERAL (
 				SELECT coalesce((SELECT ancestors ->> 0 FROM agent_keys WHERE id = key_id), key_id) COLLATE "C" AS root) line
 			WHERE account_id = ? AND day BETWEEN ? AND ?
@@ -80,6 +84,9 @@ func (r Reports) Usage(ctx context.Context, accountID string, from, to time.Time
 	for _, row := range rows {
 		if accountID != "" {
 			row.Costed, row.Uncosted, row.Cost, row.Loss = 0, 0, money.Zero, money.Zero
+		}
+		if row.Side != "provider" {
+			row.Tried, row.FailedHere = 0, 0
 		}
 		switch {
 		case row.Side == "":

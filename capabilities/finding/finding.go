@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/agentpay/agentpay/capabilities/chat"
+	"github.com/agentpay/agentpay/internal/clip"
 )
 
 // Verdict is empty for a result that is plainly what was asked for.
@@ -25,7 +26,7 @@ const (
 	Incomplete   Verdict = "incomplete"
 )
 
-const reasonsMax = 5
+const reasonsMax, refusalRunesMax = 5, 500
 
 var (
 	worstFirst = []Verdict{Flagged, Caution, Inconclusive, NoFlags}
@@ -35,8 +36,10 @@ var (
 		"block": Flagged, "warn": Caution, "allow": NoFlags,
 	}
 	checkFamilies = []string{"threat", "risk", "watchlist"}
-	// A chat result that is not a whole completion begins with this, so the others need no parsing.
+	// A chat result that is not a whole completion begins with this.
 	chatErrorPrefix = []byte(`{"` + chat.ErrorField + `":`)
+	// A completion with none of these words has an answer, and needs no parsing.
+	signsOfNoAnswer = [][]byte{[]byte(`"content_filter"`), []byte(`"refusal"`), []byte(`"length"`)}
 )
 
 // Finding is a verdict and why.
@@ -55,6 +58,8 @@ func Of(endpoint string, result []byte) Finding {
 		return ofCheck(result)
 	case endpoint == chat.ID && bytes.HasPrefix(result, chatErrorPrefix):
 		return ofChat(result)
+	case endpoint == chat.ID:
+		return ofCompletion(result)
 	}
 	return Finding{}
 }
@@ -135,4 +140,37 @@ func ofChat(result []byte) Finding {
 		return Finding{Incomplete, []string{"the answer was too large to keep"}, false}
 	}
 	return Finding{Incomplete, []string{"the provider's answer could not be read"}, true}
+}
+
+// ofCompletion finds a completion that came whole and has no answer in it. Its provider worked as it should.
+func ofCompletion(result []byte) Finding {
+	if !slices.ContainsFunc(signsOfNoAnswer, func(sign []byte) bool { return bytes.Contains(result, sign) }) {
+		return Finding{}
+	}
+	var completion struct {
+		Choices []struct {
+			FinishReason string `json:"finish_reason"`
+			Message      struct {
+				Content   any
+				Refusal   string
+				ToolCalls []struct{} `json:"tool_calls"`
+			}
+		}
+	}
+	_ = json.Unmarshal(result, &completion) // A field of another shape just says nothing.
+	if len(completion.Choices) == 0 {
+		return Finding{}
+	}
+	choice := completion.Choices[0]
+	message := choice.Message
+	empty := (message.Content == nil || message.Content == "") && len(message.ToolCalls) == 0
+	switch {
+	case empty && message.Refusal != "":
+		return Finding{Refused, []string{"the model declined: " + clip.Runes(message.Refusal, refusalRunesMax)}, false}
+	case choice.FinishReason == "content_filter":
+		return Finding{Refused, []string{"the provider's content filter stopped the answer"}, false}
+	case empty && choice.FinishReason == "length":
+		return Finding{Incomplete, []string{"the limit on tokens was reached before any answer was written"}, false}
+	}
+	return Finding{}
 }

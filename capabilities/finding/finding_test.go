@@ -29,6 +29,9 @@ func TestAResultIsReadByItsWorstPart(t *testing.T) {
 		{"llm.chat.v1", `{"agentpay_error":"upstream_status","status":400,"message":"No"}`, finding.Refused, "HTTP 400: No"},
 		{"llm.chat.v1", `{"agentpay_error":"stream_broken"}`, finding.Incomplete, "the stream broke off, or its caller left"},
 		{"llm.chat.v1", `{"choices":[{"message":{"content":"agentpay_error"}}]}`, "", ""},
+		{"llm.chat.v1", `{"choices":[{"finish_reason":"length","message":{"content":"Hi","refusal":null}}]}`, "", ""},
+		{"llm.chat.v1", `{"choices":[{"finish_reason":"length","message":{"tool_calls":[{"id":"a"}]}}]}`, "", ""},
+		{"llm.chat.v1", `{"choices":[{"finish_reason":"stop","message":{"content":"content_filter"}}]}`, "", ""},
 		{"acme.orders.v1", `{"status":"flagged"}`, "", ""},
 		{"threat.package.v1", ``, "", ""},
 	} {

@@ -99,6 +99,7 @@ func (q *inquiry) consult(ctx context.Context, into *Findings, from source, look
 		check.Source = "fixture"
 	} else if check.Result != resultOK && check.Result != resultSkipped && from.setting != "" {
 		q.Log.Warn("a threat source failed", "setting", from.setting, "request", q.requestID, "error", err)
+		check.failure = fmt.Errorf("%s could not be read: %w", from.setting, err)
 	}
 	into.Checks = append(into.Checks, check)
 	return err

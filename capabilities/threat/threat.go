@@ -160,6 +160,7 @@ func (c capability) Run(ctx context.Context, job capabilities.Job) (outcome capa
 	if outcome.Bill = capabilities.BillOf("call", 1, quoted.PerCall); found.waived || !found.checkedAnything() {
 		outcome.Bill = capabilities.BillOf("call", 0, quoted.PerCall)
 	}
+	outcome.SourceFailure = found.sourceFailure()
 	outcome.Result, err = q.signed(ctx, c.name, job.Input, result)
 	return outcome, err
 }

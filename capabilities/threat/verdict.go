@@ -47,6 +47,9 @@ type Check struct {
 	Ms        *int64   `json:"ms,omitzero"`
 	Reasons   []string `json:"reasons,omitzero"`
 	RequestID string   `json:"request_id,omitzero"`
+
+	// failure is set when a source of the operator's failed. A site that the caller named is not one.
+	failure error
 }
 
 // Findings are the part that every result has.
@@ -80,6 +83,15 @@ func (f *Findings) findings() *Findings { return f }
 
 func (f *Findings) checkedAnything() bool {
 	return slices.ContainsFunc(f.Checks, func(check Check) bool { return check.Result == resultOK })
+}
+
+// sourceFailure says why no source was read, if one of the operator's is to blame.
+func (f *Findings) sourceFailure() error {
+	at := slices.IndexFunc(f.Checks, func(check Check) bool { return check.failure != nil })
+	if at < 0 || f.checkedAnything() {
+		return nil
+	}
+	return f.Checks[at].failure
 }
 
 // find adds a reason, once.
