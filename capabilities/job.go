@@ -94,6 +94,8 @@ var ErrTooLarge = errors.New("the result is too large")
 var (
 	// ErrProvider counts against the provider's health.
 	ErrProvider = errors.New("the provider failed")
+	// ErrSite blames the site that the caller named, so the attempt is not shown as its provider's failure.
+	ErrSite = errors.New("the site failed")
 	// ErrTryAgain moves the call to its next provider, or with a Handle asks the same one later.
 	ErrTryAgain = errors.New("it may be tried again")
 	// ErrTimedOut ends the call as timed out.
@@ -108,7 +110,7 @@ type marked struct {
 
 func (m marked) Unwrap() []error { return append(m.marks, m.error) }
 
-// Mark adds ErrProvider or ErrTryAgain to an error.
+// Mark adds ErrProvider, ErrSite or ErrTryAgain to an error.
 func Mark(err error, marks ...error) error { return marked{err, marks} }
 
 // Unavailable reports trouble that is the operator's: a provider that is down, refuses our key or sends nothing.

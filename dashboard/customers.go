@@ -41,7 +41,9 @@ func (r *request) customer() (data, error) {
 		references[i] = line.Reference
 	}
 	left, leftErr := r.Accounts.LeftToUndo(r.ctx, r.account.ID, references)
-	own := data{"account": r.account.Account, "people": people, "available": available, "held": held, "left_to_undo": left}
+	own := data{
+		"account": r.account.Account, "people": people, "available": available, "held": held, "left_to_undo": left,
+	}
 	return merged(shown, own), errors.Join(walletsErr, peopleErr, leftErr, err)
 }
 

@@ -148,6 +148,17 @@ func TestAProvidersHealthComesFromItsAttempts(t *testing.T) {
 		wantEqual(t, "the rows behind "+filter, len(business.follow(figure).all("tbody tr")), want)
 	}
 
+	for _, status := range []int{503, 404} {
+		w.Upstream.Answer(status, "")
+		agent.Await(agent.Submit(Fetch(w.Upstream.URL)), "status", "failed")
+	}
+	wantRow("builtin-fetch", "No failures today")
+	for filter, want := range map[string]int{"tried_on=builtin-fetch": 2, "failed_on=builtin-fetch": 0} {
+		providers, figure := operator.open(office+"/providers"), `[href*="`+filter+`"]`
+		wantEqual(t, "the figure for "+filter, providers.text(figure), fmt.Sprint(want))
+		wantEqual(t, "the rows behind "+filter, len(providers.follow(figure).all("tbody tr")), want)
+	}
+
 	call := "/dashboard/accounts/" + agent.AccountID + "/calls/" + movedOn.At("id")
 	operator.open(call).want(200, "first Provider unavailable HTTP 500: Out of memory", "second Delivered")
 	owner := ownerOf(w, agent)

@@ -206,6 +206,12 @@ func TestAnInvitationGivesNoClaimOnAnAddressOutsideItsAccount(t *testing.T) {
 	operator.open(squatter.customerPage()).press("Reset sign-in", "email", victim).want(200)
 	wantEqual(t, "the impostor's session", impostor.open(squatter.home).path, signInPath)
 	own.by.open(employer.home).want(200, "Overview")
+
+	squatter.open(squatter.home+"/people").want(200, victim+" Guest")
+	wantEqual(t, "guests where the real owner is", len(employer.open(employer.home+"/people").all("td .badge")), 0)
+	_, guests, err := w.Identity.ResetUser(t.Context(), victim)
+	w.Must(err)
+	wantEqual(t, "guests that a reset by address leaves", guests, 1)
 }
 
 func TestAGuestOfOneAccountBlocksNoOtherInvitation(t *testing.T) {

@@ -168,6 +168,11 @@ func (sc scene) readTheBooks(s screen) {
 	home := sc.person.home
 	s.visit(home + "/calls/" + sc.flagged)
 	s.look("flagged", "h1 .badge", "Flagged", "#verdict", "found something")
+	if s.isPhone() {
+		const overrun = `{ const table = document.querySelector("#result .table");
+			String(table.scrollWidth - table.clientWidth) }`
+		wantEqual(s.T, "pixels of the result's table that are out of sight", s.eval(overrun), "0")
+	}
 	s.visit(home + "/calls/" + sc.refused)
 	s.look("refused", "h1 .badge", "Refused", "#verdict", "HTTP 400: The prompt is too long")
 	s.visit(home + "/calls?key=" + sc.parent.ID)

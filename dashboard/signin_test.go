@@ -72,7 +72,8 @@ func TestSessions(t *testing.T) {
 	wantEqual(t, "a copy of the cookie after signing out", stranger(w).send("GET", owner.home, "", "Cookie", cookie.Name+"="+cookie.Value).path, signInPath)
 
 	other, api, invitation := signInAs(owner, password).by, owner.manager(), owner.invite("new@example.com", "owner")
-	keeping := owner.open("/dashboard/profile").fill("Change password", "current_password", password, "password", password)
+	keeping := owner.open("/dashboard/profile").
+		fill("Change password", "current_password", password, "password", password)
 	keeping.values.Del("revoke")
 	keeping.send().want(200, "links that they made still work")
 	api.get("/me").Want(200, "success", "true")

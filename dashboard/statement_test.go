@@ -59,6 +59,12 @@ func TestStatementsAndExportsAddUpToTheBalances(t *testing.T) {
 	second := api.get(owner.home+"/statement").Want(200, "data.statement.opening", "4.350000", "data.statement.refunds", "0.050000",
 		"data.statement.debits", "1.000000", "data.statement.charges", "0.000020", "data.statement.closing", "3.399980")
 	api.get(owner.home+"/statement?month="+first.At("data.month")).Want(200, "data.statement", first.At("data.statement"))
+	for month, sayings := range map[string][]string{
+		first.At("data.month"):  {"add up to +$2.00", "$3.00", "opened at $0.00 and closed at $2.00"},
+		second.At("data.month"): {"add up to −$1.00", "opened at $2.00 and closed at $1.00"},
+	} {
+		owner.open(owner.home+"/statement?month="+month).follow("#balances tbody a").want(200, sayings...)
+	}
 	whole, overview := sheetOf(owner.open(owner.home+"/ledger.csv")), api.get(owner.home)
 	overview.Want(200, "data.account.main_balance", whole.sum("main_change"), "data.available", whole.sum("available_change"), "data.held", whole.sum("held_change"), "data.held", "0.050000")
 	wantEqual(t, "the second month's ledger", sheetOf(owner.open(owner.home+"/ledger.csv?month="+second.At("data.month"))).sum("main_change", "available_change", "held_change"), "-0.950020")

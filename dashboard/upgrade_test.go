@@ -54,6 +54,10 @@ func TestAnUpgradeFindsGuestsOpenResetsAndVerdicts(t *testing.T) {
 		"batch":     {"risk.check_batch.v1", `{"results":[{"action":"allow"},{"action":"warn"}]}`, "caution"},
 		"refused":   {"llm.chat.v1", `{"agentpay_error":"upstream_status","status":400}`, "refused"},
 		"broken":    {"llm.chat.v1", `{"agentpay_error":"stream_broken"}`, "incomplete"},
+		"filtered":  {"llm.chat.v1", `{"choices":[{"finish_reason":"content_filter"}],"id":"\u0000"}`, "refused"},
+		"declined":  {"llm.chat.v1", `{"choices":[{"message":{"content":null,"refusal":"No"}}]}`, "refused"},
+		"no room":   {"llm.chat.v1", `{"choices":[{"finish_reason":"length","message":{"content":""}}]}`, "incomplete"},
+		"long":      {"llm.chat.v1", `{"choices":[{"finish_reason":"length","message":{"content":"Hi"}}]}`, ""},
 		"answered":  {"llm.chat.v1", `{"choices":[]}`, ""},
 		"other":     {"acme.orders.v1", `{"status":"flagged"}`, ""},
 	}

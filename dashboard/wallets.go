@@ -28,9 +28,17 @@ func (r *request) funding() (data, error) {
 	}
 	filter := report.Funding{AccountID: r.account.ID, Kind: r.c.QueryParam("kind"), Period: period}
 	lines, linesErr := r.reports.FundingLines(r.ctx, filter, r.position())
-	total, err := r.reports.FundingTotal(r.ctx, filter)
+	total, totalErr := r.reports.FundingTotal(r.ctx, filter)
 	next := nextAfter(lines, func(last report.Line) any { return last.ID })
-	return data{"funding": lines, "next": next, "total": total}, errors.Join(linesErr, err)
+	shown := data{"funding": lines, "next": next, "total": total}
+	if filter.Kind == report.OfMain && filter.AccountID != "" {
+		statement, err := r.reports.Statement(r.ctx, filter.AccountID, period)
+		if err != nil {
+			return nil, err
+		}
+		shown["main_balance"] = statement.Balances[0]
+	}
+	return shown, errors.Join(linesErr, totalErr)
 }
 
 func (r *request) createWallet() (outcome, error) {

@@ -13,17 +13,23 @@ import (
 )
 
 // ResetUser ends every way in that a user has, and returns the link that sets a new password and signs in.
-// It is for the command line, which needs no right of its own.
-func (s *Service) ResetUser(ctx context.Context, email string) (link Link, err error) {
+// It is for the command line, which needs no right of its own. Guests counts the other users of the address, who are
+// left as they are.
+func (s *Service) ResetUser(ctx context.Context, email string) (link Link, guests int, err error) {
 	err = s.change(ctx, func(orm *gorm.DB) error {
 		user, err := userNamed(orm, email)
 		if err != nil {
 			return err
 		}
+		users, err := usersAt(orm, email)
+		if err != nil {
+			return err
+		}
+		guests = len(users) - 1
 		link, err = reset(orm, user, Actor{})
 		return err
 	})
-	return link, err
+	return link, guests, err
 }
 
 // ResetAsOperator is ResetUser on an operator's word. The link lasts only while they are one.

@@ -41,7 +41,7 @@ func noteFailure(call *store.Call, ended ending) {
 		cause = private.Error()
 	}
 	call.NoteFailure(FailedAttempt{
-		Code: code, Cause: storableCause(cause), Cost: ended.cost,
+		Code: code, Cause: storableCause(cause), Cost: ended.cost, SiteFailed: ended.siteFailed,
 		MayBeBilled: call.Job != "" || ended.providerFailed && !ended.tryAgain,
 	})
 }

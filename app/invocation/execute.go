@@ -25,6 +25,8 @@ type ending struct {
 	// failure is set when there is no outcome to charge for.
 	failure                  *refusal.Error
 	providerFailed, tryAgain bool
+	// siteFailed means that the fault lies with a site that the caller named.
+	siteFailed bool
 	// cutShort means that the gateway stopped the attempt, to shut down.
 	cutShort bool
 	// finding is what a delivered result says, and cost what the provider says that a failure cost.
@@ -80,6 +82,7 @@ func (s *Service) execute(ctx context.Context, call *store.Call, now time.Time, 
 		ended.failure = interrupted().Because(err)
 	}
 	ended.providerFailed = errors.Is(err, capabilities.ErrProvider)
+	ended.siteFailed = errors.Is(err, capabilities.ErrSite) || refusal.Is(err, refusal.FetchFailed)
 	return ended
 }
 

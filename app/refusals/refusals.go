@@ -22,7 +22,8 @@ const (
 	// Retention is how long a refusal is kept, unless newer ones push it out.
 	Retention = 7 * 24 * time.Hour
 
-	// One flush takes at most this many from each key, as many from all strangers together, and bufferedMax in all.
+	// One flush takes at most this many from each key or Playground, as many from all strangers together,
+	// and bufferedMax in all.
 	perSenderMax, bufferedMax = 100, 1000
 	// The table keeps this many of each account's, and of those that have no account.
 	perAccountMax, withNoAccountMax = 1000, 10_000

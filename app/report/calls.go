@@ -67,6 +67,8 @@ type FailedAttempt struct {
 	Provider string `json:"provider"`
 	Code     string `json:"code"`
 	Cause    string `json:"cause"`
+	// SiteFailed means that the fault lay with a site that the caller named, and not with the provider.
+	SiteFailed bool `json:"site_failed,omitzero"`
 }
 
 // Calls returns a page, newest first, after the call that before names if any. Next is the before of the following

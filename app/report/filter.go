@@ -65,14 +65,21 @@ func (f Filter) matches(call Call) bool {
 		same(f.Provider, call.Provider) &&
 		(same(f.KeyID, call.KeyID) || slices.Contains(call.KeyAncestors, f.KeyID)) &&
 		(same(f.Status, call.Status) || f.Status == call.Verdict || billings[f.Status] == call.Billing) &&
-		(f.TriedOn == "" || call.failedOn(f.TriedOn) || call.HasBill && call.Provider == f.TriedOn) &&
+		(f.TriedOn == "" || call.triedOn(f.TriedOn)) &&
 		(f.FailedOn == "" || call.failedOn(f.FailedOn)) &&
 		(f.ChargedIn == Period{} || call.chargedIn(f.ChargedIn)) &&
 		Period{f.Since, f.Until}.has(call.CreatedAt)
 }
 
+func (c Call) triedOn(provider string) bool {
+	return c.HasBill && c.Provider == provider ||
+		slices.ContainsFunc(c.FailedAttempts, func(each FailedAttempt) bool { return each.Provider == provider })
+}
+
 func (c Call) failedOn(provider string) bool {
-	return slices.ContainsFunc(c.FailedAttempts, func(each FailedAttempt) bool { return each.Provider == provider })
+	return slices.ContainsFunc(c.FailedAttempts, func(each FailedAttempt) bool {
+		return each.Provider == provider && !each.SiteFailed
+	})
 }
 
 func (c Call) chargedIn(period Period) bool {

@@ -94,7 +94,9 @@ func (r Reports) lastFailures(ctx context.Context) (map[string]*Failure, error) 
 	last := map[string]*Failure{}
 	for _, call := range slices.Backward(calls) {
 		for _, attempt := range call.FailedAttempts {
-			last[attempt.Provider] = &Failure{attempt, call.ID, call.AccountID, call.CreatedAt}
+			if !attempt.SiteFailed {
+				last[attempt.Provider] = &Failure{attempt, call.ID, call.AccountID, call.CreatedAt}
+			}
 		}
 	}
 	return last, nil

@@ -126,7 +126,11 @@ func (r Reports) WalletLines(ctx context.Context, walletID string, before int64)
 	return page, err
 }
 
-// Funding picks among the postings that are not calls'. Kind is a posting's type, "paid" or "promotional", or empty for all.
+// OfMain is the Kind of the postings that changed a main balance. Their total is that change alone.
+const OfMain = "main"
+
+// Funding picks among the postings that are not calls'. Kind is a posting's type, "paid", "promotional" or OfMain, or
+// empty for all.
 type Funding struct {
 	AccountID, Kind string
 	Period
@@ -151,7 +155,11 @@ type FundingTotal struct {
 
 // FundingTotal sums all the pages of FundingLines.
 func (r Reports) FundingTotal(ctx context.Context, filter Funding) (total FundingTotal, err error) {
-	err = filter.pick(r.DB.ORM(ctx)).Select(`count(*) AS postings, coalesce(sum(main + available + held), 0) AS net`).
+	change := "main + available + held"
+	if filter.Kind == OfMain {
+		change = "main"
+	}
+	err = filter.pick(r.DB.ORM(ctx)).Select(`count(*) AS postings, coalesce(sum(` + change + `), 0) AS net`).
 		Scan(&total).Error
 	return total, err
 }
@@ -168,6 +176,8 @@ func (f Funding) pick(orm *gorm.DB) *gorm.DB {
 	switch f.Kind {
 	case "":
 		return picked
+	case OfMain:
+		return picked.Where("main <> 0")
 	case "paid", "promotional":
 		return picked.Where("type IN ? AND paid = ?", adjustments, f.Kind == "paid")
 	}

@@ -120,14 +120,20 @@ func (c accountReset) Run(ctx context.Context, globals *Globals) error {
 		if err != nil {
 			return err
 		}
-		link, err := g.Identity.ResetUser(ctx, c.Email)
+		link, guests, err := g.Identity.ResetUser(ctx, c.Email)
 		if err != nil {
 			return err
 		}
 		address := dashboard.LinkURL(gatewayURL, link)
-		return globals.print(map[string]any{"email": link.Email, "url": address, "expires_at": link.ExpiresAt.Unix()},
-			fmt.Sprintf("%s is signed out everywhere, and their password has stopped working.\n"+
-				"This link sets a new one and signs in, once, for a day:\n\n  %s", link.Email, address))
+		text := link.Email + " is signed out everywhere, and their password has stopped working.\n"
+		if guests > 0 {
+			text += fmt.Sprintf("The address also has %d guest sign-in(s) with another password, which still work. "+
+				"Reset each on its account's page in the dashboard.\n", guests)
+		}
+		text += "This link sets a new password and signs in, once, for a day:\n\n  " + address
+		return globals.print(map[string]any{
+			"email": link.Email, "url": address, "expires_at": link.ExpiresAt.Unix(), "guests_not_reset": guests,
+		}, text)
 	})
 }
 

@@ -63,7 +63,7 @@ func TestAnOperatorsFirstDayOnEmbeddedStores(t *testing.T) {
 	s.fails("set database_url and redis_url", "serve", "--role", "worker")
 
 	s.json("account", "create", "ann@example.com", "--operator")
-	reset := s.json("account", "reset", "ann@example.com").At("url")
+	reset := s.json("account", "reset", "ann@example.com").Want(0, "guests_not_reset", "0").At("url")
 	if !strings.HasPrefix(reset, url+"/") || !strings.Contains(pageAtLink(s, reset), "Choose a password") {
 		t.Errorf("%s does not lead to a page of the server at %s that asks for a password", reset, url)
 	}

@@ -121,11 +121,11 @@ func (f *Fetcher) download(ctx context.Context, address string) (extract.Documen
 	encoding := strings.ToLower(response.Header.Get("Content-Encoding"))
 	switch {
 	case response.StatusCode == http.StatusServiceUnavailable:
-		return none, siteDown("it answered HTTP 503").Because(errSlowDown)
+		return none, siteDown(errSlowDown, "it answered HTTP 503")
 	case response.StatusCode == http.StatusTooManyRequests:
 		return none, unreadable("the site answered HTTP 429 Too Many Requests").Because(errSlowDown)
 	case response.StatusCode >= http.StatusInternalServerError:
-		return none, siteDown("it answered HTTP %d", response.StatusCode)
+		return none, siteDown(nil, "it answered HTTP %d", response.StatusCode)
 	case response.StatusCode >= http.StatusMultipleChoices:
 		return none, unreadable("the site answered HTTP %d %s", response.StatusCode, http.StatusText(response.StatusCode))
 	case !extract.Supports(contentType):
@@ -135,7 +135,7 @@ func (f *Fetcher) download(ctx context.Context, address string) (extract.Documen
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, pageBytesMax+1))
 	if err != nil {
-		return none, siteDown("its reply broke off").Because(err)
+		return none, siteDown(err, "its reply broke off")
 	}
 	if len(body) > pageBytesMax {
 		return none, unreadable("it is larger than %d MiB", pageBytesMax>>20)
@@ -164,14 +164,15 @@ func explain(err error) error {
 	if errors.Is(err, http.ErrSchemeMismatch) {
 		return unreadable("the site does not speak https on that port; try http://")
 	}
-	return siteDown("it could not be reached").Because(err)
+	return siteDown(err, "it could not be reached")
 }
 
 func unreadable(why string, args ...any) *refusal.Error {
 	return refusal.New(refusal.FetchFailed, "the page cannot be read: %s. Nothing was charged", fmt.Sprintf(why, args...))
 }
 
-func siteDown(why string, args ...any) *refusal.Error {
-	return refusal.New(refusal.ProviderUnavailable,
+func siteDown(cause error, why string, args ...any) error {
+	refused := refusal.New(refusal.ProviderUnavailable,
 		"the site is unavailable: %s. Nothing was charged; try again later with a new Idempotency-Key", fmt.Sprintf(why, args...))
+	return capabilities.Mark(refused.Because(cause), capabilities.ErrSite)
 }

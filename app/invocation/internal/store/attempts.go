@@ -17,6 +17,8 @@ type FailedAttempt struct {
 	Cost  *money.Money `json:"cost,omitempty"`
 	// MayBeBilled means that the provider may have done the work, whether or not it has said what that cost.
 	MayBeBilled bool `json:"may_be_billed,omitzero"`
+	// SiteFailed means that the fault lay with a site that the caller named, and not with the provider.
+	SiteFailed bool `json:"site_failed,omitzero"`
 }
 
 // NoteFailure records a failure on the call's provider. A job is polled many times, so a later failure replaces an

@@ -67,7 +67,9 @@ func (b *Batch) count(call *Call, calls int, with func(total, amount money.Money
 	for _, attempt := range call.FailedAttempts {
 		t := b.tallyOf(call, attempt.Provider)
 		t.Tried += calls
-		t.FailedHere += calls
+		if !attempt.SiteFailed {
+			t.FailedHere += calls
+		}
 		if attempt.Cost != nil {
 			t.Cost = with(t.Cost, *attempt.Cost)
 		} else if attempt.MayBeBilled {
