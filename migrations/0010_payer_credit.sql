@@ -20,13 +20,16 @@ CREATE UNIQUE INDEX postings_payment_once ON postings (payment_id) WHERE payment
 ALTER TABLE payments
     -- A facilitator's refusal is no longer held against a payer.
     DROP COLUMN refused_at,
-    -- Its payer had credit for the call, so the authorization only proved who the payer is.
+    -- Its payer had credit that covered it, so the authorization only proved who the payer is.
     ADD COLUMN from_credit boolean NOT NULL DEFAULT false,
     -- It is settled before its call runs, because settling had been failing.
     ADD COLUMN upfront     boolean NOT NULL DEFAULT false,
     ADD COLUMN replaced    boolean NOT NULL DEFAULT false,
     -- A hash of what the request had that the chain does not show. It lets a caller with no key repeat from any address.
-    ADD COLUMN repeat_hash text NOT NULL DEFAULT '';
+    ADD COLUMN repeat_hash text NOT NULL DEFAULT '',
+    -- A hash of that caller's idempotency key, by which a new signature of the same payer finds the call.
+    ADD COLUMN idempotency_hash text NOT NULL DEFAULT '';
+CREATE INDEX payments_by_idempotency ON payments (payer, idempotency_hash) WHERE idempotency_hash <> '';
 UPDATE payments SET replaced = true WHERE status = 'released' AND detail = 'another authorization replaced it';
 CREATE INDEX payments_upfront ON payments (slot) WHERE upfront;
 

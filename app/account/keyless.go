@@ -22,15 +22,21 @@ func (s *Service) Keyless(ctx context.Context) (Key, error) {
 	if !refusal.Is(err, refusal.NotFound) {
 		return key, err
 	}
-	err = s.db.Transact(ctx, func(_ context.Context, tx *database.Tx) error {
-		shared := Caller{KeyID: KeylessKeyID, WalletID: keylessWalletID, secretHash: "none"}
-		openKeylessWallet(tx, shared, "Unclaimed payments", "Paid by x402")
-		return nil
-	})
-	if err != nil {
+	if _, err := OpenKeyless(ctx, s.db); err != nil {
 		return key, err
 	}
 	return s.Key(ctx, KeylessKeyID)
+}
+
+// OpenKeyless makes that key, with its account and wallet, unless they exist.
+func OpenKeyless(ctx context.Context, db *database.DB) (Caller, error) {
+	shared := Caller{
+		KeyID: KeylessKeyID, RootID: KeylessKeyID, AccountID: keylessAccountID, WalletID: keylessWalletID, secretHash: "none",
+	}
+	return shared, db.Transact(ctx, func(_ context.Context, tx *database.Tx) error {
+		openKeylessWallet(tx, shared, "Unclaimed payments", "Paid by x402")
+		return nil
+	})
 }
 
 // openKeylessWallet makes the account, a wallet in it and that wallet's key, where they are missing.

@@ -111,7 +111,7 @@ func (s *Service) view(ctx context.Context, row *order) (Deposit, error) {
 		return shown, nil
 	}
 	paid, err := s.config.Payments.Get(ctx, *row.PaymentID)
-	if err != nil || paid.Status == payment.Released {
+	if err != nil || paid.Status == payment.Released && !paid.FromCredit {
 		return shown, err
 	}
 	return shown.with(paid, row.CreditedAt), nil
@@ -128,6 +128,8 @@ func (d Deposit) with(paid payment.Payment, creditedAt *time.Time) Deposit {
 	switch {
 	case creditedAt != nil:
 		shown.Status, shown.TxHash, shown.CreditedAt = Credited, paid.TxHash.Hex(), creditedAt.Unix()
+	case paid.FromCredit: // Its claim moved its payer's credit to the wallet, so it has no transaction of its own.
+		shown.Status, shown.CreditedAt = Credited, paid.CreatedAt.Unix()
 	case paid.Status == payment.Failed:
 		shown.Status, shown.Reason = Failed, paid.Detail
 	case paid.Status == payment.Review:

@@ -36,7 +36,7 @@ func (s *Service) place(orm *gorm.DB, request Request, amount money.Money) (row 
 		return nil, false, err
 	}
 	if row.PaymentID != nil {
-		err = orm.Raw(`SELECT status <> 'released' AND (sends > 0 OR ended_at IS NOT NULL OR status <> 'claimed' AND tries = 0)
+		err = orm.Raw(`SELECT from_credit OR status <> 'released' AND (sends > 0 OR ended_at IS NOT NULL OR status <> 'claimed' AND tries = 0)
 			FROM payments WHERE id = ?`, row.PaymentID).Scan(&taken).Error
 	}
 	switch {

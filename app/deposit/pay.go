@@ -86,6 +86,9 @@ func (s *Service) recheck(ctx context.Context, paymentID string) error {
 	if err != nil {
 		return err
 	}
+	if earlier.FromCredit {
+		return nil
+	}
 	if earlier.Open() {
 		_, err = s.config.Payments.Recheck(ctx, earlier)
 		return err
@@ -114,6 +117,9 @@ func (s *Service) claim(ctx context.Context, request Request, named *order, amou
 	if claimed.KeyID != request.Caller.KeyID || !claimed.Amount.Equal(amount) ||
 		named != nil && claimed.Reference != named.ID && (request.ID != "" || named.PaymentID != nil) {
 		return claimed, payment.UsedElsewhere()
+	}
+	if claimed.FromCredit {
+		return claimed, s.config.Payments.Release(ctx, claimed.ID, "its deposit was paid from credit")
 	}
 	return s.config.Payments.Verify(ctx, claimed)
 }

@@ -13,7 +13,7 @@ import (
 // Its methods are safe for concurrent use, and do nothing on a nil Delivery.
 type Delivery struct {
 	service *Service
-	// retry means that the client says it has tried this request before.
+	// retry means that the client may have tried this request before.
 	retry bool
 
 	mu sync.Mutex

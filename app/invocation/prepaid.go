@@ -21,7 +21,7 @@ func (s *Service) admitPrepaid(ctx context.Context, asked admission, claim payme
 
 // admitUpfront collects a verified payment and then admits its call.
 func (s *Service) admitUpfront(ctx context.Context, asked admission, claim payment.Payment) (*store.Call, error) {
-	if err := s.config.Payments.CollectUpfront(ctx, claim.ID); err != nil {
+	if err := s.config.Payments.CollectUpfront(ctx, claim.ID, asked.wait); err != nil {
 		return nil, err
 	}
 	call, err := s.admitPrepaid(ctx, asked, claim)

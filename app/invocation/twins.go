@@ -23,7 +23,7 @@ type twinAsker struct {
 	// process is the one that holds the request, and since is when it first looked.
 	process string
 	since   time.Time
-	// retry means that the client says it has tried this request before.
+	// retry means that the client may have tried this request before.
 	retry bool
 }
 

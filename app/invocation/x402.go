@@ -33,8 +33,8 @@ type X402 struct {
 	Resource string
 	// Opened is set by a door that takes x402 for this capability whatever the operator has listed.
 	Opened bool
-	// RepeatHash is kept with the payment, for the door to know a repeat by.
-	RepeatHash string
+	// These are kept with the payment, for the door to know a repeat by.
+	RepeatHash, IdempotencyHash string
 }
 
 // Payable reports whether x402 can pay for a capability, given whether the door has opened it.
@@ -142,7 +142,7 @@ func (s *Service) claim(ctx context.Context, asked admission, terms x402.Terms, 
 			LeftMin: authorizationLeftLeast, LeftMax: authorizationLeftMost,
 			Bind: func(_ context.Context, _ *database.Tx, claim *payment.Payment) error {
 				claim.Reference, claim.Slot, claim.RequestHash = asked.id, slot, asked.hash
-				claim.RepeatHash = asked.X402.RepeatHash
+				claim.RepeatHash, claim.IdempotencyHash = asked.X402.RepeatHash, asked.X402.IdempotencyHash
 				return nil
 			},
 		})

@@ -72,10 +72,13 @@ func (d *door) serve(c echo.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(c.Request().Context(), toolbox.WaitMax+toolbox.WaitUsual)
 	defer cancel()
-	current := &exchange{ResponseWriter: c.Response(), ctx: ctx, visitor: request.Visitor}
+	untilCancelled, stop := d.followCancellation(ctx, c, request)
+	defer stop()
+	current := &exchange{ResponseWriter: c.Response(), ctx: untilCancelled, visitor: request.Visitor}
 	inner := c.Request().Clone(context.WithValue(ctx, exchangeKey{}, current))
 	// The body has been read, bounded and found to be JSON, and a bare curl names no types.
 	inner.Body = io.NopCloser(bytes.NewReader(request.Body))
+	inner.Header.Del(sessionHeader)
 	inner.Header.Set(echo.HeaderContentType, echo.MIMEApplicationJSON)
 	inner.Header.Set(echo.HeaderAccept, "application/json, text/event-stream")
 	if handler.ServeHTTP(current, inner); current.refusal == nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/agentpay/agentpay/app/account"
 	"github.com/agentpay/agentpay/internal/database"
 	"github.com/agentpay/agentpay/internal/ids"
+	"github.com/agentpay/agentpay/internal/refusal"
 	"github.com/agentpay/agentpay/ledger"
 	"github.com/agentpay/agentpay/x402"
 )
@@ -55,15 +56,36 @@ func (s *Service) MadeBy(ctx context.Context, proof x402.Payment) (*Payment, err
 	return earlier, nil
 }
 
+// ProvesPayer reports whether a proof can only have come from its payer just now: it is well signed for the gateway,
+// and neither the chain nor any earlier request has seen it.
+func (s *Service) ProvesPayer(ctx context.Context, proof x402.Payment) (bool, error) {
+	signed := proof.Authorization
+	earlier, err := s.byNonce(s.db.ORM(ctx), signed.From, signed.Nonce)
+	if earlier != nil || err != nil {
+		return false, err
+	}
+	_, err = s.inspect(ctx, Order{Terms: s.Terms(x402.Dollars(signed.Value), "", ""), Proof: proof})
+	if NeedsSignature(err) || errors.Is(err, errSpent) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// LatestUnder returns the latest payment that a payer made with no key under an idempotency key's hash, or nil.
+func (s *Service) LatestUnder(ctx context.Context, payer common.Address, idempotencyHash string) (*Payment, error) {
+	return database.First[Payment](s.db.ORM(ctx).Order("created_at DESC").
+		Where("payer = ? AND idempotency_hash = ? AND idempotency_hash <> ''", payer, idempotencyHash))
+}
+
 // claimed returns the payment that an order's proof has already made, or nil. A proof that differs from it,
-// or belongs to another account or purpose, is a duplicate.
+// or belongs to another account or purpose, is a duplicate. A watched one belongs to nobody yet.
 func (s *Service) claimed(orm *gorm.DB, order Order) (*Payment, error) {
 	earlier, err := s.byNonce(orm, order.Proof.Authorization.From, order.Proof.Authorization.Nonce)
 	if earlier == nil {
 		return nil, err
 	}
-	ours := earlier.Purpose == order.Purpose && earlier.AccountID == order.Caller.AccountID
-	if !earlier.Holds(order.Proof) || !ours && earlier.Purpose != foundPurpose {
+	ours := earlier.Purpose == order.Purpose && earlier.AccountID == order.Caller.AccountID && earlier.Holds(order.Proof)
+	if !ours && earlier.Purpose != watchedPurpose {
 		return nil, UsedElsewhere()
 	}
 	return earlier, nil
@@ -91,6 +113,9 @@ func (s *Service) Claim(ctx context.Context, order Order) (Payment, error) {
 	if claimed == nil && err == nil {
 		claimed, err = s.claimNew(ctx, order, inspection)
 	}
+	if refusal.Is(err, refusal.ProviderUnavailable) {
+		s.watchTurnedAway(ctx, order)
+	}
 	if err != nil {
 		return Payment{}, err
 	}
@@ -98,7 +123,12 @@ func (s *Service) Claim(ctx context.Context, order Order) (Payment, error) {
 }
 
 // Preview makes Claim's checks of a new proof and claims nothing, for a purpose that has no account until it has a payer.
-func (s *Service) Preview(ctx context.Context, order Order) error {
+func (s *Service) Preview(ctx context.Context, order Order) (err error) {
+	defer func() {
+		if refusal.Is(err, refusal.ProviderUnavailable) {
+			s.watchTurnedAway(ctx, order)
+		}
+	}()
 	earlier, inspection, err := s.examine(ctx, order)
 	if earlier != nil || err != nil {
 		return cmp.Or(err, UsedElsewhere())
@@ -110,29 +140,39 @@ func (s *Service) Preview(ctx context.Context, order Order) error {
 	if err != nil {
 		return err
 	}
+	// A payer with credit may need no USDC, which Claim decides.
+	if hasCredit, err := s.hasCredit(ctx, order.Proof.Authorization.From); hasCredit || err != nil {
+		return err
+	}
 	return checkBalance(s.db.ORM(ctx), order.payment("", inspection, now), inspection)
 }
 
 // examine returns the payment that an order's proof has already made, or else what the chain says of a good new one.
 func (s *Service) examine(ctx context.Context, order Order) (earlier *Payment, inspection x402.Inspection, err error) {
 	earlier, err = s.claimed(s.db.ORM(ctx), order)
-	if earlier == nil && err == nil {
-		var fault error
-		inspection, fault = s.inspect(ctx, order)
-		switch {
-		case errors.Is(fault, errSpent):
-			earlier, err = s.recordFound(ctx, order, inspection)
-		case fault != nil:
-			// The fault may be only that a twin of this request has claimed the proof meanwhile.
-			if earlier, err = s.claimed(s.db.ORM(ctx), order); earlier == nil {
-				err = cmp.Or(err, fault)
-			}
+	if earlier.isWatched() && earlier.Status == Paid {
+		return nil, inspection, s.refuseSpent(ctx, *earlier)
+	}
+	if err != nil || earlier != nil && !earlier.isWatched() {
+		return earlier, inspection, err
+	}
+	inspection, fault := s.inspect(ctx, order)
+	switch {
+	case fault == nil:
+		return nil, inspection, nil
+	case errors.Is(fault, errSpent):
+		earlier, err = s.watch(ctx, order)
+		if err == nil && earlier.isWatched() {
+			return nil, inspection, s.refuseSpent(ctx, *earlier)
 		}
+		return earlier, inspection, err
 	}
-	if err == nil && earlier != nil && earlier.Purpose == foundPurpose {
-		err = s.refuseFound(ctx, *earlier)
+	// The fault may be only that a twin of this request has claimed the proof meanwhile.
+	earlier, err = s.claimed(s.db.ORM(ctx), order)
+	if earlier == nil || earlier.isWatched() {
+		return nil, inspection, cmp.Or(err, fault)
 	}
-	return earlier, inspection, err
+	return earlier, inspection, nil
 }
 
 // lockPayer makes one payer's claims take turns, in whichever accounts they are made.
@@ -144,6 +184,9 @@ func (s *Service) claimNew(ctx context.Context, order Order, inspection x402.Ins
 	payer, id := order.Proof.Authorization.From, ids.New("pay")
 	settlingFails, err := s.checkOpen(ctx)
 	if err != nil {
+		return nil, err
+	}
+	if err := s.bookWatched(ctx, payer); err != nil {
 		return nil, err
 	}
 	hasCredit, err := s.hasCredit(ctx, payer)
@@ -158,7 +201,11 @@ func (s *Service) claimNew(ctx context.Context, order Order, inspection x402.Ins
 		return s.db.Transact(ctx, func(ctx context.Context, tx *database.Tx) (err error) {
 			book := ledger.Lock(tx, accounts...)
 			lockPayer(tx, payer)
-			if claimed, err = s.claimed(tx.ORM(ctx), order); claimed != nil || err != nil {
+			claimed, err = s.claimed(tx.ORM(ctx), order)
+			if claimed.isWatched() {
+				claimed, err = nil, stopWatching(tx.ORM(ctx), *claimed)
+			}
+			if claimed != nil || err != nil {
 				return err
 			}
 			claimed = order.payment(id, inspection, book.Now())
@@ -167,7 +214,7 @@ func (s *Service) claimNew(ctx context.Context, order Order, inspection x402.Ins
 				if err != nil {
 					return err
 				}
-				claimed.FromCredit = order.OnCredit && !credit.Less(claimed.Amount)
+				claimed.FromCredit = !credit.Less(claimed.Amount)
 			}
 			if order.OnCredit && settlingFails {
 				claimed.OnCredit, claimed.Upfront = false, true

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/ethereum/go-ethereum/common"
 
@@ -13,21 +12,13 @@ import (
 	"github.com/agentpay/agentpay/internal/ids"
 	"github.com/agentpay/agentpay/ledger"
 	"github.com/agentpay/agentpay/ledger/money"
-	"github.com/agentpay/agentpay/x402"
 )
 
 // This file is about money that is owed to an address on chain, because no key's wallet has a right to it.
 
-const (
-	// foundPurpose marks a payment that was on chain before any request brought it.
-	foundPurpose = "found"
-	// foundAgeMax is how far back the chain is searched for one. An older one is left to `agentpay payment credit`.
-	foundAgeMax = 15 * time.Minute
-)
-
 // CreditsPayer reports whether money that buys nothing goes to the payer's address, and not to a key's wallet.
 func (p Payment) CreditsPayer() bool {
-	return p.KeyID == account.KeylessKeyID || p.Purpose == foundPurpose
+	return p.KeyID == account.KeylessKeyID
 }
 
 // Beneficiary returns the wallet that gets the payment's money if it buys nothing, and a key on that wallet.
@@ -38,44 +29,6 @@ func (s *Service) Beneficiary(ctx context.Context, payment Payment) (walletID, k
 	}
 	credit := account.PayerCredit(payment.Payer)
 	return credit.WalletID, credit.KeyID, account.OpenPayerCredit(ctx, s.db, payment.Payer)
-}
-
-// recordFound stores a proof whose nonce is already spent, so that money which it moved is credited to its payer.
-// Spent authorizations are public, so whoever presents one gets nothing for it.
-// It returns another payment if a twin of the request has claimed the proof meanwhile.
-func (s *Service) recordFound(ctx context.Context, order Order, inspection x402.Inspection) (recorded *Payment, err error) {
-	payer, id := order.Proof.Authorization.From, ids.New("pay")
-	if err := account.OpenPayerCredit(ctx, s.db, payer); err != nil {
-		return nil, err
-	}
-	err = database.Retry(ctx, func() error {
-		return s.db.Transact(ctx, func(ctx context.Context, tx *database.Tx) error {
-			lockPayer(tx, payer)
-			if recorded, err = s.claimed(tx.ORM(ctx), order); recorded != nil || err != nil {
-				return err
-			}
-			now, err := tx.Now(ctx)
-			if err != nil {
-				return err
-			}
-			found := Order{Purpose: foundPurpose, Caller: account.PayerCredit(payer), Terms: order.Terms, Proof: order.Proof}
-			recorded = found.payment(id, inspection, now)
-			_, recorded.Proof = order.Proof.Header(order.Terms)
-			recorded.FirstBlock -= min(recorded.FirstBlock, uint64(foundAgeMax/s.rail.Network.BlockTime))
-			recorded.NextBlock = recorded.FirstBlock
-			recorded.end(Released, "it was on chain before it came here", now)
-			return tx.ORM(ctx).Create(recorded).Error
-		})
-	})
-	return recorded, err
-}
-
-// refuseFound answers a request that brought a found payment.
-func (s *Service) refuseFound(ctx context.Context, found Payment) error {
-	if err := s.CheckUnpaid(ctx, found.ID); err != nil {
-		return err
-	}
-	return invalid("the authorization's nonce was already used or cancelled on chain").With("reason", NonceSpent)
 }
 
 // hasCredit is only a hint, which spares most claims the lock of the account that credits are in.

@@ -226,3 +226,41 @@ func TestTheSchemaAllowsOnePostingFromTheChainForEachPayment(t *testing.T) {
 		}
 	}
 }
+
+func TestAPaymentThatAnOutageTurnedAwayIsNotPaidTwice(t *testing.T) {
+	t.Parallel()
+	w := Start(t, "confirmations: 2, call_confirmations: 1")
+	payer, once := w.Payer(0), []string{"Idempotency-Key", "top-up"}
+	turnedAway := payer.SignDeposit("5", once...)
+	w.Node.SetDown(true)
+	payer.Deposit("5", turnedAway.Headers(once...)...).Want(503)
+	w.Send(devchain.Token, turnedAway.Transfer())
+	w.Node.SetDown(false)
+
+	// A stock client has not kept that payment, and signs another.
+	second := payer.SignDeposit("5", once...)
+	payer.Deposit("5", second.Headers(once...)...).Want(503, "accepts", absent)
+	w.Chain.Mine()
+	for _, headers := range [][]string{second.Headers(once...), second.Headers(once...), once} {
+		payer.Deposit("5", headers...).Want(200, "status", "credited", "tx_hash", absent)
+	}
+	payer.WantBalance("5", "0")
+	w.WantReceived("5")
+
+	call := payer.SignSearch("k")
+	w.SetPaused(true)
+	payer.Search("k", call.Headers()...).Want(503)
+	w.SetPaused(false)
+	w.Send(devchain.Token, call.Transfer())
+	w.Chain.Mine()
+	_, again := buy(payer, "k")
+	again.Want(200, "result.results.0.snippet", Found)
+	payer.WantBalance("5", "0")
+	w.WantReceived("5.0055")
+
+	// If the signature that only proved the payer is submitted after all, that is new money.
+	w.Send(devchain.Token, second.Transfer())
+	w.Chain.Mine()
+	w.Reconcile()
+	payer.WantBalance("10", "0")
+}

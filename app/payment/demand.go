@@ -42,6 +42,7 @@ func (d *Demand) BodyV1() map[string]any {
 	body := d.Terms.BodyV1(d.Refusal.Message)
 	if !d.Versions.V1 {
 		body["accepts"] = []any{}
+		body["error"] = d.Refusal.Message + ". This gateway takes only x402 version 2, whose challenge is in " + x402.ChallengeHeaderV2
 	}
 	return body
 }

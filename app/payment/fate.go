@@ -26,6 +26,9 @@ func (s *Service) trace(ctx context.Context, payment Payment) (x402.Finding, err
 	if err == nil {
 		err = s.rail.Check(ctx)
 	}
+	if err == nil && payment.Purpose == watchedPurpose && payment.FirstBlock == 0 {
+		unread.Trail.First, err = s.firstBlockOfWatched(ctx, payment)
+	}
 	if err != nil {
 		return unread, err
 	}
@@ -42,7 +45,8 @@ func (s *Service) look(ctx context.Context, payment Payment) (Payment, x402.Fate
 	}
 	before := payment
 	payment, err := s.change(ctx, payment.ID, func(payment *Payment, now time.Time) {
-		if payment.NextBlock = finding.Trail.Next; finding.Trail.Hint != before.Hint {
+		payment.FirstBlock, payment.NextBlock = finding.Trail.First, finding.Trail.Next
+		if finding.Trail.Hint != before.Hint {
 			payment.Hint = finding.Trail.Hint
 		}
 		payment.meet(finding, now)
@@ -51,8 +55,8 @@ func (s *Service) look(ctx context.Context, payment Payment) (Payment, x402.Fate
 		// The operator has credited this transfer by hand, so for this payment there is nothing left to find.
 		return before, x402.Diverted, nil
 	}
-	if err == nil && payment.Status == Paid && before.Status == Settling && before.Sends > 0 {
-		s.endOutage(ctx, PartSettle)
+	if before.Status == Settling && before.Sends > 0 && (finding.Fate == x402.Paid || finding.Fate == x402.Unconfirmed) {
+		s.endSettleOutage(ctx, before)
 	}
 	if err == nil && payment.Status != before.Status && (payment.Status != Paid || !before.Open()) {
 		s.log.Warn("a payment did not go the usual way", "payment", payment.ID, "was", before.Status, "is", payment.Status, "detail", payment.Detail)

@@ -26,7 +26,7 @@ func (s *Service) inspect(ctx context.Context, order Order) (inspection x402.Ins
 	}
 	// A payment that is late may have been made all the same, so the chain is asked before its payer is told to sign again.
 	untimely := order.checkTimes(now.Truncate(time.Second))
-	if now.Sub(order.Proof.Authorization.End()) > foundAgeMax {
+	if now.Sub(order.Proof.Authorization.End()) > watchedAgeMax {
 		return inspection, untimely
 	}
 	inspection, err = s.inspectOnChain(ctx, order.Proof)

@@ -81,6 +81,15 @@ func (s *Service) endOutage(ctx context.Context, part Part) {
 	}
 }
 
+// endSettleOutage records that a payment which was sent to be settled has reached the chain. The facilitator's word is
+// not enough, and nor is a payment that was last sent before the outage began.
+func (s *Service) endSettleOutage(ctx context.Context, sent Payment) {
+	ended := s.db.ORM(ctx).Exec(`DELETE FROM payment_outages WHERE part = ? AND since < ?`, PartSettle, sent.SendAfter)
+	if ended.RowsAffected > 0 {
+		s.log.Info("x402 works again", "part", PartSettle)
+	}
+}
+
 // checkOpen refuses while no new payment should be asked for or taken. It reports whether settling has been failing.
 func (s *Service) checkOpen(ctx context.Context) (settlingFails bool, err error) {
 	outages, err := s.Outages(ctx)

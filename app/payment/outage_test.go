@@ -179,3 +179,25 @@ func TestChallengesLeaveOutAVersionThatTheFacilitatorLacks(t *testing.T) {
 		t.Errorf("the doctor found %s", findings)
 	}
 }
+
+func TestASuccessThatTheChainNeverShowsIsAFailureToSettle(t *testing.T) {
+	t.Parallel()
+	w := Start(t, "")
+	payer := w.Payer(0)
+	w.Facilitator.Always(Settle, Approve)
+	buyUnknown(w, payer)
+	gatewaytest.Eventually(t, "the outage is known", func() bool {
+		w.World.Pass(time.Second)
+		w.Reconcile()
+		return w.Count("payment_outages") == 1
+	})
+	wantAlert(w, "the chain does not show")
+	_, refused := buy(payer, "next", Briefly...)
+	wantOperatorsTrouble(t, refused)
+	w.Upstream.WantRequests(1)
+
+	w.Facilitator.Always(Settle)
+	payer.Search("next").Want(200, "result.results.0.snippet", Found)
+	w.World.Pass(31 * time.Second)
+	payer.Search("k").Want(200, "result.results.0.snippet", Found)
+}

@@ -44,11 +44,12 @@ type Payment struct {
 	Reference, Slot, RequestHash string
 	// OnCredit is set when the work comes before the money, which is when a failure costs the operator.
 	OnCredit bool
-	// FromCredit is set if its payer had credit for the call, and Upfront if it is to be settled before its call runs.
+	// FromCredit is set if its payer had credit that covered it, and Upfront if it is to be settled before its call runs.
 	FromCredit, Upfront bool
-	// RepeatHash stands for what its request had that the chain does not show.
-	RepeatHash                 string
-	AccountID, WalletID, KeyID string
+	// RepeatHash stands for what its request had that the chain does not show, and IdempotencyHash for the
+	// idempotency key of a request with no agent key.
+	RepeatHash, IdempotencyHash string
+	AccountID, WalletID, KeyID  string
 
 	ChainID      uint64
 	Asset, Payer common.Address

@@ -35,7 +35,7 @@ func New(db *database.DB, rail *Rail, log *slog.Logger) *Service {
 // Serve names the purposes. Fallback gets the money that has nothing to pay for.
 func (s *Service) Serve(purposes map[string]Purpose, fallback Purpose) {
 	s.purposes, s.fallback = purposes, fallback
-	s.purposes[foundPurpose] = fallback
+	s.purposes[watchedPurpose] = fallback
 }
 
 // Enabled reports whether the gateway takes payments.

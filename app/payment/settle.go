@@ -79,15 +79,19 @@ func (s *Service) send(ctx context.Context, payment Payment) (_ Payment, sent bo
 	return payment, true, err
 }
 
-// noteSettling begins or ends an outage, after a try that the payer did nothing to spoil.
+// noteSettling begins an outage if a try that the payer did nothing to spoil shows one. A payment is tried again only
+// while the chain lacks it, so the number of tries also shows up a facilitator whose successes never arrive.
 func (s *Service) noteSettling(ctx context.Context, payment Payment, trouble error) {
-	if trouble == nil {
-		s.endOutage(ctx, PartSettle)
-		return
+	if trouble != nil {
+		s.log.Warn("settling gave no receipt; the chain will decide", "payment", payment.ID, "try", payment.Tries, "cause", trouble)
 	}
-	s.log.Warn("settling gave no receipt; the chain will decide", "payment", payment.ID, "try", payment.Tries, "cause", trouble)
-	if errors.Is(trouble, x402.ErrSellerRefused) || payment.Tries >= outageAfterTries {
-		_ = s.beginOutage(ctx, PartSettle, trouble) // No request is waiting for its refusal.
+	// No request is waiting for the refusals that these return.
+	switch {
+	case errors.Is(trouble, x402.ErrSellerRefused), errors.Is(trouble, context.DeadlineExceeded),
+		trouble != nil && payment.Tries >= outageAfterTries:
+		_ = s.beginOutage(ctx, PartSettle, trouble)
+	case payment.Tries > outageAfterTries:
+		_ = s.beginOutage(ctx, PartSettle, errors.New("the facilitator says that it has settled a payment which the chain does not show"))
 	}
 }
 

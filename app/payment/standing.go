@@ -53,8 +53,8 @@ func (s *Service) AskChain(ctx context.Context, id string) (Payment, Standing, e
 func (p Payment) Explain(standing Standing) string {
 	place := "to wallet " + p.WalletID
 	if p.CreditsPayer() {
-		place = fmt.Sprintf("to the address %s. That credit pays for the next call that the address signs for, "+
-			"and moves to the wallet of any key that its next payment is sent with", p.Payer)
+		place = fmt.Sprintf("to the address %s. That credit pays for the next call or deposit that the address signs for, "+
+			"whose own authorization is then not submitted", p.Payer)
 	}
 	switch standing {
 	case Unknown:
@@ -86,4 +86,10 @@ func (p Payment) Refusal(standing Standing) error {
 			p.Explain(standing)).With("retry_after", int(retryAfter.Seconds()))
 	}
 	return refusal.New(refusal.PaymentDuplicate, "this request did not go through. %s", p.Explain(standing)).With("payment_id", p.ID)
+}
+
+// stillArriving puts off a payment while an earlier one by its payer, which may cover it, waits for its confirmations.
+func stillArriving(earlier Payment) error {
+	return refusal.New(refusal.ProviderUnavailable, "an earlier payment of %s by this address is on chain and not confirmed yet, "+
+		"and may cover this one: send the same request again shortly", earlier.Amount).With("retry_after", int(retryAfter.Seconds()))
 }

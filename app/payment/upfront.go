@@ -11,8 +11,8 @@ import (
 // While settling fails, a call's payment is settled before the call runs. Its money is credited like a deposit and
 // the call is then paid from that, so the trial which finds the facilitator working again costs the operator nothing.
 
-// upfrontWaitMax bounds a request's wait for that money.
-const upfrontWaitMax = 30 * time.Second
+// A request waits for that money as long as it asks to, within these bounds.
+const upfrontWaitMin, upfrontWaitMax = 3 * time.Second, 30 * time.Second
 
 // PaidUpfront returns a payment that was collected for a request before its call, or nil.
 func (s *Service) PaidUpfront(ctx context.Context, slot, requestHash string) (*Payment, error) {
@@ -21,7 +21,7 @@ func (s *Service) PaidUpfront(ctx context.Context, slot, requestHash string) (*P
 }
 
 // CollectUpfront has a verified payment settled, and returns nil once its money has been credited.
-func (s *Service) CollectUpfront(ctx context.Context, id string) error {
+func (s *Service) CollectUpfront(ctx context.Context, id string, wait time.Duration) error {
 	_, err := s.change(ctx, id, func(payment *Payment, now time.Time) {
 		if payment.waitsForRequest() {
 			payment.SendAfter = now
@@ -30,7 +30,7 @@ func (s *Service) CollectUpfront(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	s.await(ctx, id, upfrontWaitMax, func(payment Payment) bool { return payment.waitsForRequest() && payment.Detail != "" })
+	s.await(ctx, id, min(max(wait, upfrontWaitMin), upfrontWaitMax), func(payment Payment) bool { return payment.waitsForRequest() && payment.Detail != "" })
 	payment, standing, err := s.AskChain(ctx, id)
 	switch {
 	case err != nil || standing == Booked:

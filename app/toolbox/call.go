@@ -114,8 +114,14 @@ func (b *Box) buy(ctx context.Context, sold capabilities.Description, call Call,
 	default:
 		return refusal.New(refusal.PaymentRequired, "this call is not free, and this gateway takes no x402 payments: send an agent key, or use the free calls of the next UTC day")
 	}
+	if call, err = b.asRepeatOfPayer(ctx, call); err != nil {
+		return err
+	}
 	if call.Key == nil || call.Payment != "" || call.byX402 {
-		request.X402 = &invocation.X402{Proof: call.Payment, Resource: call.Resource, Opened: opened, RepeatHash: call.repeatHash()}
+		request.X402 = &invocation.X402{
+			Proof: call.Payment, Resource: call.Resource, Opened: opened,
+			RepeatHash: call.repeatHash(), IdempotencyHash: call.idempotencyHash(),
+		}
 	}
 	if request.Caller, err = b.caller(ctx, call.Visitor); err != nil {
 		return err

@@ -119,7 +119,7 @@ func (o Outcome) Trouble() map[string]any {
 	if o.Refusal != nil {
 		body = wire.ErrorBody(o.Refusal)
 	} else {
-		body["message"] = "the call has not ended yet: fetch it by its invocation_id, and neither repeat it nor pay again"
+		body["message"] = "the call has not ended yet: fetch it with this invocation_id as its id, and neither repeat it nor pay again"
 		body["status"] = o.Invocation.Status
 	}
 	if body["request_id"] = o.requestID; o.Invocation != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/agentpay/agentpay/app/account"
 	"github.com/agentpay/agentpay/app/invocation"
 	"github.com/agentpay/agentpay/app/payment"
+	"github.com/agentpay/agentpay/internal/ids"
 	"github.com/agentpay/agentpay/x402"
 )
 
@@ -61,4 +62,35 @@ func (c Call) repeatHash() string {
 		return ""
 	}
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%x %q %q", proof.Authorization.Nonce, c.IdempotencyKey, proof.Ticket)))
+}
+
+// asRepeatOfPayer turns a request with no key into a replay if its payer has made a call under its idempotency key from
+// another address. A stock client does not keep what it signed, so its repeat has a new signature, which is not taken.
+func (b *Box) asRepeatOfPayer(ctx context.Context, call Call) (Call, error) {
+	proof, unpaid := payment.Decode(call.Payment)
+	if unpaid != nil || call.idempotencyHash() == "" || call.Once != "" {
+		return call, nil //nolint:nilerr // A payment that cannot be read is refused when it is claimed.
+	}
+	earlier, err := b.Payments.LatestUnder(ctx, proof.Authorization.From, call.idempotencyHash())
+	if earlier == nil {
+		return call, err
+	}
+	once := invocation.IdempotencyKeyOf(*earlier)
+	made, err := b.MadeFor(ctx, call.Visitor, once)
+	if err != nil || made == "" && !earlier.Open() {
+		return call, err
+	}
+	proven, err := b.Payments.ProvesPayer(ctx, proof)
+	if proven {
+		call.Once, call.Payment = once, ""
+	}
+	return call, err
+}
+
+// idempotencyHash is empty unless the request has an idempotency key and no agent key.
+func (c Call) idempotencyHash() string {
+	if c.Key != nil || c.IdempotencyKey == "" {
+		return ""
+	}
+	return ids.HashOf(c.IdempotencyKey)
 }

@@ -91,12 +91,18 @@ func TestAChildKeyWhoseReplyWasLostIsGivenAgain(t *testing.T) {
 func TestAWatchlistWhoseReplyWasLostGivesItsSecretAgain(t *testing.T) {
 	t.Parallel()
 	w, receiver := x402test.New(t, ""), NewReceiver(t)
+	w.Configure(w.SettingsWith("") + "trusted_proxies: [127.0.0.1]")
 	w.Serve(gateway.RoleAll, receiver.Allow)
 	list := fmt.Sprintf(`{"webhook_url":%q,"items":[{"kind":"domain","target":"pg1-test-clean.invalid"}]}`, receiver.URL)
 	once := []string{"Idempotency-Key", "list-1"}
 	proof := sign(w, 1, post(w.World, "watchlists", list, once...))
 	lost := post(w.World, "watchlists", list, proof.Headers(once...)...).Want(201)
-	for _, headers := range [][]string{proof.Headers(once...), once} {
+	away := from("192.0.2.7", once...)
+	signedAnew := sign(w, 1, post(w.World, "watchlists", list, away...))
+	forged := signedAnew
+	forged.Signature = proof.Signature
+	post(w.World, "watchlists", list, forged.Headers(away...)...).Want(402, "secret", Absent)
+	for _, headers := range [][]string{proof.Headers(once...), once, signedAnew.Headers(away...)} {
 		again := post(w.World, "watchlists", list, headers...).Want(201, "id", lost.At("id"), "secret", lost.At("secret"))
 		w.Request("GET", "/api/watchlists?id="+again.At("id"), "", "Authorization", "Bearer "+again.At("secret")).Want(200)
 	}

@@ -90,3 +90,33 @@ func TestA2ANamesWhatIsWrongWithAPayment(t *testing.T) {
 		}
 	}
 }
+
+func TestAnMCPClientThatTimesOutAndRetriesPaysOnce(t *testing.T) {
+	t.Parallel()
+	w, first := Start(t, Providers)
+	second := w.Serve(gateway.RoleAPI)
+	agent := w.Agent("1")
+	send := func(server *Server, session, body string) *Connection {
+		return w.Begin(server.LocalURL, "/api/mcp", body, agent.Bearer("Mcp-Session-Id", session)...)
+	}
+	sessions := AtOnce(2, func(int) string {
+		const greeting = `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"test","version":"1"}}`
+		return post(w, "mcp", RPC("initialize", greeting), agent.Bearer()...).Want(200).Header.Get("Mcp-Session-Id")
+	})
+	chat := ToolCall("llm_chat_v1", hello, "")
+	w.Upstream.Hold()
+	givenUp := send(first, sessions[0], chat)
+	// Another client of the same key has a request with the same id, and goes on waiting.
+	bystander := send(first, sessions[1], ToolCall("llm_chat_v1", strings.Replace(hello, "Hi", "Bye", 1), ""))
+	w.Upstream.Await(2)
+
+	send(second, sessions[0], `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`).Reply().Want(202)
+	givenUp.Reply().Want(200, content+".code", "pending")
+	retry := send(second, sessions[0], chat)
+	w.Upstream.Release()
+	for _, answered := range []*Connection{retry, bystander} {
+		answered.Reply().Want(200, "result._meta.agentpay/invocation.status", "succeeded")
+	}
+	w.Upstream.WantRequests(2)
+	agent.WantBalance("0.98", "0")
+}

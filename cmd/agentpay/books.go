@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/agentpay/agentpay/app/account"
 	"github.com/agentpay/agentpay/app/audit"
 	"github.com/agentpay/agentpay/app/payment"
 	"github.com/agentpay/agentpay/internal/gateway"
@@ -81,6 +82,10 @@ func (c refundCommand) Run(ctx context.Context, globals *Globals) error {
 		if err != nil {
 			return err
 		}
-		return globals.print(call, fmt.Sprintf("The %s charged for %s is back in %s.", call.Billing.Refunded, call.ID, call.WalletID))
+		place := call.WalletID
+		if call.KeyID == account.KeylessKeyID {
+			place = "the credit of the address that paid"
+		}
+		return globals.print(call, fmt.Sprintf("The %s charged for %s is back in %s.", call.Billing.Refunded, call.ID, place))
 	})
 }

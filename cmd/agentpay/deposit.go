@@ -42,5 +42,5 @@ func (c depositCommand) Run(ctx context.Context, globals *Globals) error {
 		return err
 	}
 	return globals.print(deposit, fmt.Sprintf("Credited %s to %s.\n  deposit\t%s\n  payer\t%s\n  transaction\t%s",
-		deposit.Amount, deposit.WalletID, deposit.ID, deposit.Payer, deposit.TxHash))
+		deposit.Amount, deposit.WalletID, deposit.ID, deposit.Payer, cmp.Or(deposit.TxHash, "none: the payer's credit covered it")))
 }

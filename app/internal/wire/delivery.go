@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync/atomic"
 
 	"github.com/labstack/echo/v4"
@@ -12,12 +13,16 @@ import (
 // retryCountHeader is how OpenAI's and Anthropic's clients say that they have sent a request before.
 const retryCountHeader = "X-Stainless-Retry-Count"
 
+const toolDoorsPrefix = "/api/"
+
 // TrackDelivery tells the call path whether each reply was sent to a caller who was still there.
 func (s Site) TrackDelivery(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		request := c.Request()
 		retries, _ := strconv.Atoi(request.Header.Get(retryCountHeader)) // Anything else is a first try.
-		ctx, delivery := s.Invocations.BeginDelivery(request.Context(), retries > 0)
+		// The clients of the tool doors mark no retry and may make one at once, so any of their requests may be one.
+		mayBeRetry := retries > 0 || strings.HasPrefix(c.Path(), toolDoorsPrefix)
+		ctx, delivery := s.Invocations.BeginDelivery(request.Context(), mayBeRetry)
 		c.SetRequest(request.WithContext(ctx))
 		writer := &watchedWriter{ResponseWriter: c.Response().Writer, request: ctx}
 		c.Response().Writer = writer

@@ -45,9 +45,9 @@ func (s Site) AddChallenge(header http.Header, demand *payment.Demand) {
 	}
 }
 
-// AddReceipt takes a payment whose money has been booked, or nil.
+// AddReceipt sets the headers of a payment that has a transaction. It takes nil too.
 func (s Site) AddReceipt(header http.Header, paid *payment.Payment) {
-	if paid == nil {
+	if paid == nil || paid.TxHash == nil {
 		return
 	}
 	network := paid.Terms.Network
