@@ -18,7 +18,7 @@ import (
 // kindOfPosting is SQL for the kind of a posting that brings money in or takes it out. USDC is money that changed
 // hands, whether it came as a deposit, as a payer's credit or as the refund of a call.
 const kindOfPosting = `CASE WHEN type IN ('deposit_credit', 'refund')
-	OR starts_with(postings.reference, account_id || ':credit-of-payer:pay_')
+	OR starts_with(postings.reference, account_id || '` + PayerCreditReference + `pay_')
 	OR EXISTS (SELECT FROM paid_adjustments WHERE paid_adjustments.reference = postings.reference)
 	THEN 'paid' ELSE 'promotional' END`
 

@@ -10,6 +10,9 @@ import (
 	"github.com/agentpay/agentpay/internal/database"
 )
 
+// PayerCreditReference stands between an account's id and a payment's, in the postings that move a payer's credit.
+const PayerCreditReference = ":credit-of-payer:"
+
 // PayerCredit names the wallet that holds money owed to an address on chain, and the key that spends it. Both are in
 // the account of callers with no key. The key has no secret: a new signature by the address stands in for one.
 func PayerCredit(payer common.Address) Caller {

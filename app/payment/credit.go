@@ -57,7 +57,7 @@ func takeCredit(ctx context.Context, tx *database.Tx, book *ledger.Book, claim *
 		return amount, nil
 	}
 	// No posting joins two accounts, so the money passes through the operator's grants and leaves them as they were.
-	reference := ":credit-of-payer:" + claim.ID
+	reference := account.PayerCreditReference + claim.ID
 	err := errors.Join(
 		book.Withdraw(ids.New("xfr"), credit.WalletID, amount),
 		book.Debit(credit.AccountID+reference, credit.AccountID, amount),

@@ -27,6 +27,7 @@ var (
 		x402.ChallengeHeaderV2, x402.ReceiptHeaderV1, x402.ReceiptHeaderV2,
 		echo.HeaderLocation, echo.HeaderRetryAfter, echo.HeaderXRequestID, "Preference-Applied", "Idempotent-Replayed", "Link",
 		"X-Credits-Charged", "X-Credits-Balance", "X-Free-Tier-Limit", "X-Free-Tier-Remaining", "X-Invocation-Id", "X-Should-Retry", "A2A-Extensions", "X-A2A-Extensions",
+		"Mcp-Session-Id",
 	}, ", ")
 )
 
