@@ -37,6 +37,8 @@ type chatter struct {
 	listening sync.WaitGroup
 	mu        sync.Mutex
 	told      check.Chat
+	// answered means that an answer came before its try was hung up on. A real client sees no other, and retries.
+	answered bool
 }
 
 // completion has the fields of an answer and of an error that the drill reads.
@@ -79,7 +81,7 @@ func (a action) chat(ctx context.Context) {
 func (c *chatter) ended() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return len(c.told.Received) > 0 || c.told.Refusal != ""
+	return c.answered || c.told.Refusal != ""
 }
 
 // try sends the request once, and returns when it is answered or has been hung up on.
@@ -145,6 +147,7 @@ func (c *chatter) listen(line *chatLine) {
 	defer c.mu.Unlock()
 	switch {
 	case status == http.StatusOK:
+		c.answered = c.answered || !line.isHungUp()
 		c.told.Received = append(c.told.Received, check.Answer{
 			ID: got.Usage.ID, Reply: string(replyMark.Find(body)),
 			Reserved: millionths(got.Usage.Billing.Reserved), Charged: millionths(got.Usage.Billing.Charged),
@@ -164,6 +167,11 @@ func (c *chatter) conclude() {
 	if len(c.told.Received) > 0 {
 		c.record.note(acknowledged)
 		c.record.note(chatAnswered)
+	}
+	for _, answer := range c.told.Received {
+		if answer.ID != c.told.Received[0].ID {
+			c.record.note(chatCrossed)
+		}
 	}
 	if outcomeEvents[c.told.Refusal] == dailyLimitMet {
 		c.tenant.moveOn(c.key)

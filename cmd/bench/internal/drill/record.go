@@ -38,6 +38,7 @@ const (
 	transferUnknown event = "transfers answered as not known"
 	depositRefused  event = "deposits refused"
 	internalError   event = "answers of internal_error"
+	chatCrossed     event = "/v1 chats bought again after an answer crossed a hang-up"
 )
 
 var (
@@ -47,7 +48,7 @@ var (
 		cancelled, cancelTooLate, childMinted, budgetMet, dailyLimitMet, walletEmpty, transferred, deposited, takenOver,
 		chatAnswered, chatTimedOut, chatRetried, readRefused, wrongKeyRefused,
 	}
-	otherEvents = []event{transferRefused, transferUnknown, depositRefused, internalError}
+	otherEvents = []event{transferRefused, transferUnknown, depositRefused, internalError, chatCrossed}
 )
 
 // record gathers the evidence and the counts. It is safe for concurrent use.
